@@ -1,0 +1,1 @@
+from testproject.settings import *  # noqa: F403
