@@ -1,0 +1,39 @@
+from collections.abc import Hashable
+from datetime import datetime
+from typing import Any
+
+from .base import Part, Schedule
+from .errors import InvalidSchedule
+from .instants import DAY, EARLIEST, LATEST, to_datetime, to_instant
+from .reading import second_of
+from .series import ElapsedSeries
+from .wording import MONTHS, clock_time
+
+
+class At(Schedule):
+    """One fire. An instant in the past fires at once."""
+
+    instant: datetime
+
+    def __init__(self, instant: datetime) -> None:
+        value = to_instant(instant, "instant")
+        if not EARLIEST <= value <= LATEST:
+            raise InvalidSchedule("instant must lie between 3 January 0001 and 29 December 9999.", "instant")
+        self._keep(instant=to_datetime(value))
+
+    def describe(self) -> str:
+        local = self.instant.astimezone(self.zone)
+        day = f"{local.day} {MONTHS[local.month - 1]} {local.year}"
+        return f"Once, at {clock_time(second_of(local.time()))} on {day} ({self._zone_name})"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": "At", "instant": self.instant.isoformat().replace("+00:00", "Z")}
+
+    def parts(self, start: int) -> tuple[Part, ...]:
+        return (Part(ElapsedSeries(to_instant(self.instant), DAY, repeat=0)),)
+
+    def _meaning(self) -> Hashable:
+        return self.instant
+
+    def __repr__(self) -> str:
+        return self._call(self.instant)

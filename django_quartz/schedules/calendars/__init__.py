@@ -1,0 +1,1 @@
+"""Calendars: the rules as users give them, and the times that they exclude."""

@@ -1,0 +1,1 @@
+"""Cron expressions, in the dialects of Quartz and Unix."""

@@ -1,0 +1,142 @@
+"""Cron in plain English. It works from the meaning, so both dialects and every spelling read alike."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from ..times import FieldTimes
+from ..wording import (
+    MONTHS,
+    WEEKDAYS,
+    clock_time,
+    counted,
+    every,
+    listed,
+    ordinal,
+    ranges,
+    runs,
+    weekday_names,
+)
+from .fields import YEARS
+from .pattern import LAST, Days, MonthDay, Pattern
+
+_NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
+_MOST_TIMES_LISTED = 6
+
+
+def describe_pattern(pattern: Pattern) -> str:
+    times, round_the_clock = _times(pattern.times), len(pattern.times.hours) == 24
+    months = listed(ranges(pattern.months, lambda month: MONTHS[month - 1], cycle=12))
+    days = _days(pattern, months if len(pattern.months) < 12 else None)
+    if days == "every day" and round_the_clock:
+        days = ""
+    return " ".join(filter(None, [times, days, _years(pattern.years)]))
+
+
+def _step(values: Sequence[int]) -> int:
+    """The distance between evenly spaced values; 0 if they are not, or are too few to tell."""
+    steps = {later - earlier for earlier, later in pairwise(values)}
+    return steps.pop() if len(steps) == 1 else 0
+
+
+def _cycle_step(values: Sequence[int], size: int) -> int:
+    """The step of values that start at 0 and stay evenly spaced round the dial, as `*/15` but not `*/7`."""
+    step = _step(values)
+    return step if values[0] == 0 and step * len(values) == size else 0
+
+
+def _numbered(unit: str, values: Sequence[int]) -> str:
+    return f"at {unit}{'s' if len(values) > 1 else ''} {listed(ranges(values))}"
+
+
+def _times(times: FieldTimes) -> str:
+    hours, minutes, seconds = times.hours, times.minutes, times.seconds
+    if len(times) <= _MOST_TIMES_LISTED:
+        return f"at {listed(clock_time(times[index]) for index in range(len(times)))}"
+    if len(minutes) == len(seconds) == 1:
+        return _once_an_hour(times)
+    second_step, minute_step = _cycle_step(seconds, 60), _cycle_step(minutes, 60)
+    in_minute = every(second_step, "second") if second_step else _numbered("second", seconds)
+    if len(minutes) == 60 and seconds != (0,):
+        return _with_hours(in_minute if second_step else f"{in_minute} of every minute", times)
+    if seconds == (0,) and minute_step:
+        return _with_hours(every(minute_step, "minute"), times)
+    if len(hours) == 1 and (step := _step(minutes)) and (seconds == (0,) or step == 1):
+        rate = every(step, "minute") if seconds == (0,) else in_minute
+        return _with_hours(rate if seconds == (0,) or second_step else f"{rate} of every minute", times)
+    in_hour = _numbered("minute", minutes)
+    if seconds != (0,):
+        in_hour = f"{in_minute} of {in_hour.removeprefix('at ')}"
+    if len(hours) == 24:
+        return f"{in_hour} of every hour"
+    names = ranges(hours, lambda hour: clock_time(hour * 3600), cycle=24)
+    return f"{in_hour} of the hour{'s' if len(hours) > 1 else ''} starting {listed(names)}"
+
+
+def _once_an_hour(times: FieldTimes) -> str:
+    past = times[0] % 3600
+    if len(times.hours) == 24:
+        parts = [
+            counted(amount, unit)
+            for amount, unit in ((past // 60, "minute"), (past % 60, "second"))
+            if amount
+        ]
+        return f"every hour at {listed(parts)} past" if past else "every hour"
+    if (step := _step(times.hours)) > 1:
+        return f"{every(step, 'hour')} from {clock_time(times[0])} to {clock_time(times[len(times) - 1])}"
+    return _with_hours("every hour", times)
+
+
+def _with_hours(rate: str, times: FieldTimes) -> str:
+    """`rate`, followed by the first and last time of each stretch of hours."""
+    if len(times.hours) == 24:
+        return rate
+    groups = runs(times.hours)
+    if groups[0][0] == 0 and groups[-1][-1] == 23:
+        groups[-1] += groups.pop(0)
+    first, last = times[0] % 3600, times[len(times) - 1] % 3600
+    ends = [(clock_time(group[0] * 3600 + first), clock_time(group[-1] * 3600 + last)) for group in groups]
+    return (
+        f"{rate} {listed(f'at {start}' if start == end else f'from {start} to {end}' for start, end in ends)}"
+    )
+
+
+def _days(pattern: Pattern, months: str | None) -> str:
+    days = pattern.days
+    if len(days.weekdays) == 7 or days.monthdays >= {MonthDay(False, day) for day in range(1, 32)}:
+        return f"every day in {months}" if months else "every day"
+    phrases = [f"on {phrase}" for phrase in _day_phrases(days, months)]
+    phrases += [
+        f"on the first day that the calendar includes on or after {phrase}"
+        for phrase in _day_phrases(pattern.calendar_days, months)
+    ]
+    return " and ".join(phrases)
+
+
+def _day_phrases(days: Days, months: str | None) -> list[str]:
+    plain = [day.number for day in days.monthdays if not day.from_end and not day.nearest_weekday]
+    names = [f"the {listed(ranges(plain, ordinal))}"] if plain else []
+    names += [_special(day) for day in sorted(days.monthdays) if day.from_end or day.nearest_weekday]
+    names += [f"the {_NTH[day.nth]} {WEEKDAYS[day.weekday]}" for day in sorted(days.nth_weekdays)]
+    phrases = [f"{listed(names)} of {months or 'every month'}"] if names else []
+    if days.weekdays:
+        phrases.append(weekday_names(days.weekdays) + (f" in {months}" if months else ""))
+    return phrases
+
+
+def _special(day: MonthDay) -> str:
+    if not day.from_end:
+        return f"the weekday nearest the {ordinal(day.number)}"
+    if not day.number:
+        return "the last weekday" if day.nearest_weekday else "the last day"
+    before = f"the {ordinal(day.number + 1)}-to-last day"
+    return f"the weekday nearest {before}" if day.nearest_weekday else before
+
+
+def _years(years: Sequence[int]) -> str:
+    if not years:
+        return ""
+    step = _step(years)
+    if len(years) > 3 and step:
+        end = " on" if years[-1] + step > YEARS.high else f" to {years[-1]}"
+        return f"{f'in every {ordinal(step)} year ' if step > 1 else ''}from {years[0]}{end}"
+    return f"in {listed(ranges(years))}"

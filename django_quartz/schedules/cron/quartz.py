@@ -1,0 +1,91 @@
+"""Quartz's dialect: second, minute, hour, day-of-month, month, day-of-week and an optional year."""
+
+import re
+
+from ..errors import InvalidSchedule
+from ..times import FieldTimes
+from .day_fields import nth_weekday, special_monthday, weekday_of
+from .fields import HOURS, MINUTES, MONTHDAYS, MONTHS, QUARTZ_WEEKDAYS, SECONDS, YEARS
+from .pattern import EVERY_DAY, SATURDAY, Days, MonthDay, Pattern
+
+_ANY = ("*", "?")
+_WEEKDAY_NUMBER = re.compile(r"(?<![#/0-9])[0-9]+")
+_MARKED = re.compile(r"([0-9]+|[A-Z]{3})C")
+
+
+def read_quartz(fields: list[str]) -> Pattern:
+    second, minute, hour, monthday, month, weekday, year = [*fields, "*"][:7]
+    seconds, minutes, hours = SECONDS.values(second), MINUTES.values(minute), HOURS.values(hour)
+    if monthday == weekday == "?":
+        raise InvalidSchedule(
+            "Only one of day-of-month and day-of-week can be ?. For every day, make the other *.",
+            "expression",
+        )
+    if monthday not in _ANY and weekday not in _ANY:
+        raise InvalidSchedule(
+            "Day-of-month and day-of-week can't both have values. Make one of them ?, or use two triggers.",
+            "expression",
+        )
+    if monthday == "*":
+        _refuse_ambiguous_weekday(fields)
+    if weekday not in _ANY:
+        days, marked = _weekdays(weekday)
+    elif monthday not in _ANY:
+        days, marked = _monthdays(monthday)
+    else:
+        days, marked = EVERY_DAY, Days()
+    years = () if year == "*" else YEARS.values(year)
+    return Pattern(FieldTimes(hours, minutes, seconds), days - marked, MONTHS.values(month), years, marked)
+
+
+def _monthdays(text: str) -> tuple[Days, Days]:
+    plain: set[MonthDay] = set()
+    marked: set[MonthDay] = set()
+    for item in text.split(","):
+        if match := _MARKED.fullmatch(item):
+            marked.add(MonthDay(False, MONTHDAYS.value(match[1], item)))
+        elif special := special_monthday(item):
+            plain.add(special)
+        else:
+            plain.update(MonthDay(False, day) for day in MONTHDAYS.expand(item))
+    return Days(monthdays=frozenset(plain)), Days(monthdays=frozenset(marked))
+
+
+def _weekdays(text: str) -> tuple[Days, Days]:
+    field = QUARTZ_WEEKDAYS
+    if text == "L":
+        return Days(weekdays=frozenset([SATURDAY])), Days()
+    if nth := nth_weekday(text, field):
+        return Days(nth_weekdays=frozenset([nth])), Days()
+    plain: set[int] = set()
+    marked: set[int] = set()
+    for item in text.split(","):
+        if item == "L" or nth_weekday(item, field):
+            raise field.error(text, "A weekday with L or # can't be in a list. Use a trigger for each.")
+        if match := _MARKED.fullmatch(item):
+            marked.add(weekday_of(field.value(match[1], item), field))
+        else:
+            plain.update(weekday_of(value, field) for value in field.expand(item))
+    return Days(weekdays=frozenset(plain)), Days(weekdays=frozenset(marked))
+
+
+def _refuse_ambiguous_weekday(fields: list[str]) -> None:
+    """Without a `?` the expression may have come from Spring, whose weekday numbers are one off Quartz's."""
+    weekday = re.sub(r"(^|,)\*?/", r"\g<1>1/", fields[5])
+    numbers = {int(number) for number in _WEEKDAY_NUMBER.findall(weekday)}
+    if not numbers or max(numbers) > 7:
+        return
+
+    def spelt(sunday: int) -> str:
+        named = _WEEKDAY_NUMBER.sub(
+            lambda match: QUARTZ_WEEKDAYS.names[(int(match[0]) - sunday) % 7], weekday
+        )
+        return " ".join([*fields[:3], "?", fields[4], named, *fields[6:]])
+
+    _weekdays(spelt(0).split()[5])  # Only offer what can be read.
+    quartz = "" if 0 in numbers else f"'{spelt(1)}' for Quartz's meaning, or "
+    raise InvalidSchedule(
+        "A number in day-of-week is ambiguous without a ?: 1 is Sunday in Quartz and Monday in Spring. "
+        f"Write {quartz}'{spelt(0)}' for Spring's.",
+        "expression",
+    )

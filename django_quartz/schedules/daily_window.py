@@ -1,0 +1,106 @@
+from collections.abc import Hashable, Iterable
+from datetime import time
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from .base import Part, Schedule
+from .days import DaySet, by_month, days_on
+from .errors import InvalidSchedule
+from .every import every_interval
+from .instants import SECONDS_A_DAY
+from .reading import read_amount, read_time, read_weekdays, second_of
+from .series import WallSeries
+from .times import SteppedTimes
+from .wording import WEEKDAY_CODES, capitalised, clock_time, weekday_names
+from .zones import clock_of, read_zone_name
+
+
+class DailyWindow(Schedule):
+    """Fires at an interval from `start` to `end`, both included, counted afresh on each of `weekdays`."""
+
+    start: time
+    end: time
+    seconds: float
+    minutes: float
+    hours: float
+    weekdays: tuple[str, ...]
+    _times: range
+
+    def __init__(
+        self,
+        start: time | str,
+        end: time | str,
+        *,
+        seconds: float = 0,
+        minutes: float = 0,
+        hours: float = 0,
+        weekdays: Iterable[str] | None = None,
+        tz: str | ZoneInfo | None = None,
+    ) -> None:
+        days = range(7) if weekdays is None else read_weekdays(weekdays, "weekdays")
+        self._keep(
+            start=read_time(start, "start"),
+            end=read_time(end, "end"),
+            seconds=read_amount(seconds, "seconds", SECONDS_A_DAY),
+            minutes=read_amount(minutes, "minutes", 1_440),
+            hours=read_amount(hours, "hours", 24),
+            weekdays=tuple(WEEKDAY_CODES[day] for day in days),
+            tz=read_zone_name(tz),
+        )
+        step = round(self.hours * 3600 + self.minutes * 60 + self.seconds, 6)
+        if not 1 <= step <= SECONDS_A_DAY or step % 1:
+            raise InvalidSchedule(
+                "DailyWindow needs an interval of whole seconds, up to 24 hours, such as minutes=15.",
+                [*self._amounts][-1] if self._amounts else "minutes",
+            )
+        if self.end < self.start:
+            raise InvalidSchedule(
+                f"end ({self.end}) is before start ({self.start}). For a window that crosses midnight, "
+                "use two triggers, or Every with a calendar's only_between.",
+                "end",
+            )
+        if not self.weekdays:
+            raise InvalidSchedule("weekdays is empty. Name some, or leave it out for every day.", "weekdays")
+        self._keep(_times=range(second_of(self.start), second_of(self.end) + 1, int(step)))
+
+    @property
+    def _amounts(self) -> dict[str, float]:
+        return {unit: amount for unit in ("hours", "minutes", "seconds") if (amount := getattr(self, unit))}
+
+    def describe(self) -> str:
+        start, end = clock_time(second_of(self.start)), clock_time(second_of(self.end))
+        times = f"{every_interval(self._amounts)} from {start} to {end}" if self._times[1:] else f"at {start}"
+        weekdays = weekday_names(map(WEEKDAY_CODES.index, self.weekdays))
+        days = "every day" if len(self.weekdays) == 7 else f"on {weekdays}"
+        return f"{capitalised(times)} {days} ({self._zone_name})"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "type": "DailyWindow",
+            "start": self.start.isoformat(),
+            "end": self.end.isoformat(),
+            **self._amounts,
+            "weekdays": list(self.weekdays),
+            "tz": self._zone_name,
+        }
+
+    def parts(self, start: int) -> tuple[Part, ...]:
+        times = self._times
+        all_day = times[0] < 3600 and times[-1] >= 23 * 3600
+        every_hour = all_day and (times.step <= 3600 or len(times) == 24)
+        clock = clock_of(self._zone_name)
+        return (Part(WallSeries(clock, _days(self.weekdays), SteppedTimes(times), every_hour=every_hour)),)
+
+    def _meaning(self) -> Hashable:
+        return self.start, self.end, self._times.step, self.weekdays, self._zone_name
+
+    def __repr__(self) -> str:
+        weekdays = list(self.weekdays) if len(self.weekdays) < 7 else None
+        return self._call(str(self.start), str(self.end), **self._amounts, weekdays=weekdays, tz=self.tz)
+
+
+@cache
+def _days(codes: tuple[str, ...]) -> DaySet:
+    weekdays = [WEEKDAY_CODES.index(code) for code in codes]
+    return DaySet(by_month(lambda month, length, first_weekday: days_on(weekdays, first_weekday)))

@@ -1,0 +1,114 @@
+from collections.abc import Hashable
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from .base import Part, Schedule
+from .errors import InvalidSchedule
+from .instants import DAY, MILLISECOND
+from .reading import read_amount, read_whole
+from .series import CalendarSeries, ElapsedSeries
+from .wording import capitalised, counted, every, listed
+from .zones import clock_of, read_zone_name
+
+MAX_YEARS = 100
+MAX_REPEAT = 10**12
+_MAX_DAYS = MAX_YEARS * 366
+_UNITS = ("years", "months", "weeks", "days", "hours", "minutes", "seconds")
+
+
+def every_interval(amounts: dict[str, float]) -> str:
+    """Words such as "every hour" or "every 1 hour and 30 minutes", from amounts by plural unit."""
+    parts = [(amount, unit.removesuffix("s")) for unit, amount in amounts.items()]
+    return every(*parts[0]) if len(parts) == 1 else f"every {listed(counted(*part) for part in parts)}"
+
+
+class Every(Schedule):
+    """A fire at the trigger's start, and then at each interval, `repeat` times or for ever.
+
+    Seconds, minutes and hours are elapsed time, to the millisecond. Days and longer keep the wall time.
+    """
+
+    seconds: float
+    minutes: float
+    hours: float
+    days: int
+    weeks: int
+    months: int
+    years: int
+    repeat: int | None
+    _elapsed: int
+
+    def __init__(
+        self,
+        *,
+        seconds: float = 0,
+        minutes: float = 0,
+        hours: float = 0,
+        days: int = 0,
+        weeks: int = 0,
+        months: int = 0,
+        years: int = 0,
+        repeat: int | None = None,
+        tz: str | ZoneInfo | None = None,
+    ) -> None:
+        self._keep(
+            seconds=read_amount(seconds, "seconds", _MAX_DAYS * 86_400),
+            minutes=read_amount(minutes, "minutes", _MAX_DAYS * 1_440),
+            hours=read_amount(hours, "hours", _MAX_DAYS * 24),
+            days=read_whole(days, "days", 0, _MAX_DAYS),
+            weeks=read_whole(weeks, "weeks", 0, _MAX_DAYS // 7),
+            months=read_whole(months, "months", 0, MAX_YEARS * 12),
+            years=read_whole(years, "years", 0, MAX_YEARS),
+            repeat=None if repeat is None else read_whole(repeat, "repeat", 0, MAX_REPEAT),
+            tz=read_zone_name(tz),
+        )
+        elapsed = self.hours * 3600 + self.minutes * 60 + self.seconds
+        self._keep(_elapsed=round(elapsed * 1000) * MILLISECOND)
+        if elapsed and self._keeps_wall_time:
+            raise InvalidSchedule(
+                "Every can't mix elapsed time (seconds, minutes, hours) with days or longer, which keep the "
+                "wall time. Use one sort: hours=36, not days=1 and hours=12.",
+                [*self._amounts][-1],
+            )
+        if elapsed < 0.001 and not self._keeps_wall_time and self.repeat != 0:
+            raise InvalidSchedule(
+                "Every needs an interval of a millisecond or more, such as seconds=30 or days=1.", "seconds"
+            )
+
+    @property
+    def _keeps_wall_time(self) -> bool:
+        return bool(self.days or self.weeks or self.months or self.years)
+
+    @property
+    def _amounts(self) -> dict[str, float]:
+        return {unit: amount for unit in _UNITS if (amount := getattr(self, unit))}
+
+    @property
+    def _months_and_days(self) -> tuple[int, int]:
+        return self.years * 12 + self.months, self.weeks * 7 + self.days
+
+    def describe(self) -> str:
+        if self.repeat == 0:
+            return "Once, at the start"
+        text = capitalised(every_interval(self._amounts))
+        if self.repeat:
+            text += f", {self.repeat + 1} times in all"
+        return f"{text} ({self._zone_name})" if self._keeps_wall_time else text
+
+    def to_json(self) -> dict[str, Any]:
+        zone = {"tz": self._zone_name} if self._keeps_wall_time else {}
+        return {"type": "Every", **(self._amounts or {"seconds": 0}), "repeat": self.repeat, **zone}
+
+    def parts(self, start: int) -> tuple[Part, ...]:
+        if self._keeps_wall_time:
+            return (
+                Part(CalendarSeries(clock_of(self._zone_name), start, *self._months_and_days, self.repeat)),
+            )
+        # There is no interval only with repeat=0, where any will do.
+        return (Part(ElapsedSeries(start, self._elapsed or DAY, self.repeat)),)
+
+    def _meaning(self) -> Hashable:
+        return self._elapsed, self._months_and_days, self.repeat, self._keeps_wall_time and self._zone_name
+
+    def __repr__(self) -> str:
+        return self._call(**self._amounts, repeat=self.repeat, tz=self.tz)

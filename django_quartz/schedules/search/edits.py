@@ -1,0 +1,59 @@
+"""A calendar edit, as arithmetic on sets of nominal times."""
+
+from .carry import MAX_RANGES, Carry
+from .fires import Fires
+from .spans import Spans
+from .track import Track
+
+
+def carry_over(old: Track, new: Track, *, open_from: int, now: int) -> Carry:
+    """What `new` must remember so that each nominal time fires once.
+
+    The fires of `old` before `open_from` have been dealt with; those from then until `now` are overdue.
+    """
+    before_old, before_new = old.placement.landing_before, new.placement.landing_before
+    future = ~Spans.before(now)
+    still_owed = old.carry.owed if old.carry.at >= open_from else Spans()
+    # A time to come that was moved to before the start has not fired, and an edit may bring it back.
+    too_early = (before_old(old.start) & future) - old.carry.owed
+    still_too_early = before_new(new.start) & future
+
+    passed = (before_old(open_from) | old.carry.owed | _dropped(old, open_from, now)) - still_owed - too_early
+    done = old.carry.done | passed
+    overdue = before_old(now + 1) - still_owed - too_early
+    gone_by = before_new(open_from)
+    owed = (gone_by | (before_new(now + 1) - overdue)) - done - (too_early & still_too_early)
+    at = max(now, open_from)
+    if not new.start <= at <= new.end:
+        owed = Spans()
+
+    # What lands in the past under the new rules too needs no remembering.
+    return Carry(_occupied(new, done - (gone_by - still_too_early)), _occupied(new, owed), at)
+
+
+def _dropped(track: Track, start: int, end: int) -> Spans:
+    """The nominal times that the calendar dropped among the overdue fires, from `start` until `end`."""
+    placement = track.placement
+    gaps: list[tuple[int, int]] = []
+    cursor = start
+    while cursor < end and len(gaps) < MAX_RANGES // 2:
+        if (cursor := placement.dropping(cursor)) >= end:
+            break
+        following = min(placement.first(cursor, end)[0], end)
+        if cursor < following:
+            gaps.append((cursor, following))
+        cursor = following + (cursor == following)
+    if cursor < end:
+        # Too many to remember: the new calendar decides the rest, but for those after the latest fire.
+        gaps.append((Fires([track]).last(start, end - 1) + 1, end))
+    dropped = Spans()
+    for low, high in gaps:
+        dropped |= placement.landing_before(high) - placement.landing_before(low)
+    return dropped
+
+
+def _occupied(track: Track, spans: Spans) -> Spans:
+    """`spans` without the ranges at either end that hold no nominal time."""
+    ranges = list(spans & track.nominals)
+    held = [index for index, (start, end) in enumerate(ranges) if track.part.series.first(start) < end]
+    return Spans(ranges[held[0] : held[-1] + 1] if held else ())

@@ -1,0 +1,229 @@
+"""The nominal times of each kind of schedule, before any calendar is applied."""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from math import gcd, lcm
+from typing import NamedTuple
+
+from .days import DaySet, bits_at, date_of, day_of, month_length
+from .instants import DAY, LATEST, MINUTE, NEVER, SECOND
+from .times import Slots, Times, slot_of
+from .zones import Clock, clock_of
+
+_AVERAGE_MONTH = 146_097 * DAY // 4_800
+
+
+class Outline(NamedTuple):
+    """Days (None for all) and times of day outside which a series has nothing, but for the ends of gaps."""
+
+    clock: Clock
+    days: DaySet | None
+    slots: Slots
+
+
+class Series(ABC):
+    """Instants in order. `NEVER` is the answer when there are no more."""
+
+    clock: Clock | None = None  # The wall clock that it keeps to, if any.
+
+    @abstractmethod
+    def first(self, instant: int) -> int:
+        """The first member at or after `instant`."""
+
+    @abstractmethod
+    def count(self, start: int, end: int) -> int:
+        """The number of members from `start` until before `end`."""
+
+    @abstractmethod
+    def outline(self) -> Outline: ...
+
+    def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
+        """The earliest wall time from `wall` on that a member is meant for, and that member."""
+        member = self.first(clock.instant(wall))
+        if member != NEVER and clock.wall(member) < wall:  # It is in the second pass of a repeated hour.
+            member = self.first(member + wall - clock.wall(member))
+        if member == NEVER:
+            return NEVER, NEVER
+        found = clock.wall(member), member
+        following = clock.period(clock.period(member).end)
+        if following.start + following.offset < found[0]:  # A second pass is to come, and may show less.
+            later = self.first(max(following.start, wall - following.offset))
+            found = min(found, (later + following.offset, later))
+        return found
+
+    def soonest_wall(self, wall: int, clock: Clock) -> int:
+        """A bound: no member, moved by whole days, lands from `wall` until before the result."""
+        return wall
+
+
+class WallSeries(Series):
+    """Certain times on certain days, under the daylight-saving rule."""
+
+    clock: Clock
+
+    def __init__(
+        self, clock: Clock, days: DaySet, times: Times, *, every_hour: bool, last_year: int = 0
+    ) -> None:
+        self.clock = clock
+        self._days = days
+        self._times = times
+        self._every_hour = every_hour
+        self._last_year = last_year
+
+    def first(self, instant: int) -> int:
+        if instant > LATEST:
+            return NEVER
+        if self._every_hour:
+            return self._first_shown(instant)
+        wall = self._match(self.clock.wall_from(instant))
+        return NEVER if wall == NEVER else self.clock.instant(wall)
+
+    def _first_shown(self, instant: int) -> int:
+        """The first instant at which the clock really shows a matching time."""
+        while True:
+            period = self.clock.period(instant)
+            wall = self._match(instant + period.offset)
+            if wall - period.offset < period.end:
+                return wall - period.offset
+            if period.end - instant <= DAY:  # The clock may be about to go back over earlier matches.
+                instant = period.end
+            elif wall == NEVER:
+                return NEVER
+            else:
+                instant = max(period.end, wall - DAY)
+
+    def _match(self, wall: int) -> int:
+        today, second = divmod(-(-max(wall, 0) // SECOND), 86_400)
+        index = self._times.count_before(second)
+        day = self._days.first_from(today + (index == len(self._times)), self._last_year)
+        if day is None:
+            return NEVER
+        return day * DAY + self._times[index if day == today else 0] * SECOND
+
+    def count(self, start: int, end: int) -> int:
+        total = 0
+        for period in self.clock.periods(start, end):
+            # The first one is counted apart, since it may stand for all the matches in a gap.
+            first, stop = self.first(max(start, period.start)), min(end, period.end)
+            if first < stop:
+                total += 1 + self._count_matches(first + 1 + period.offset, stop + period.offset)
+        return total
+
+    def _count_matches(self, start: int, end: int) -> int:
+        first_day, first_second = divmod(-(-start // SECOND), 86_400)
+        last_day, last_second = divmod(-(-end // SECOND), 86_400)
+        total = self._days.bits(first_day, last_day - first_day).bit_count() * len(self._times)
+        if first_day in self._days:
+            total -= self._times.count_before(first_second)
+        if last_day in self._days:
+            total += self._times.count_before(last_second)
+        return total
+
+    def outline(self) -> Outline:
+        return Outline(self.clock, self._days, self._times.slots())
+
+    def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
+        while (wall := self._match(wall)) != NEVER:
+            instant = clock.instant(wall)
+            if not self._every_hour or clock.wall(instant) == wall:
+                return wall, instant
+            wall = clock.wall(instant)
+        return NEVER, NEVER
+
+    def soonest_wall(self, wall: int, clock: Clock) -> int:
+        day, second = divmod(-(-wall // SECOND), 86_400)
+        days_on, index = divmod(self._times.count_before(second), len(self._times))
+        return (day + days_on) * DAY + self._times[index] * SECOND
+
+
+class ElapsedSeries(Series):
+    """`start`, and `repeat` more (None for no limit) at a fixed distance."""
+
+    def __init__(self, start: int, step: int, repeat: int | None) -> None:
+        self._start = start
+        self._step = step
+        self._last = LATEST if repeat is None else min(start + repeat * step, LATEST)
+
+    def first(self, instant: int) -> int:
+        member = instant + (self._start - instant) % self._step if instant > self._start else self._start
+        return member if member <= self._last else NEVER
+
+    def count(self, start: int, end: int) -> int:
+        return len(range(self.first(start), min(end, self._last + 1), self._step))
+
+    def outline(self) -> Outline:
+        grid = gcd(self._step, DAY)
+        return Outline(clock_of("UTC"), None, _grid_slots(self._start % grid, grid))
+
+    def soonest_wall(self, wall: int, clock: Clock) -> int:
+        grid = gcd(self._step, 30 * MINUTE)  # Clocks change by half hours.
+        return wall + (clock.wall(self._start) - wall) % grid
+
+
+class CalendarSeries(Series):
+    """`start`, and `repeat` more at its wall time, each counted in months and days from `start` itself."""
+
+    clock: Clock
+
+    def __init__(self, clock: Clock, start: int, months: int, days: int, repeat: int | None) -> None:
+        self.clock = clock
+        self._start = start
+        self._start_wall = clock.wall(start)
+        self._months = months
+        self._days = days
+        self._size = NEVER if repeat is None else repeat + 1
+
+    def first(self, instant: int) -> int:
+        return self._member(self._index_from(instant))
+
+    def count(self, start: int, end: int) -> int:
+        return self._index_from(end) - self._index_from(start)
+
+    def outline(self) -> Outline:
+        return Outline(self.clock, None, _grid_slots(self._start_wall % DAY, DAY))
+
+    def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
+        index = self._index_from_wall(wall)
+        return self._wall(index), self._member(index)
+
+    def soonest_wall(self, wall: int, clock: Clock) -> int:
+        return wall + (self._start_wall - wall) % DAY
+
+    def _index_from(self, instant: int) -> int:
+        if instant <= self._start:
+            return 0
+        return max(1, self._index_from_wall(self.clock.wall_from(min(instant, LATEST + 1))))
+
+    def _index_from_wall(self, wall: int) -> int:
+        step = self._months * _AVERAGE_MONTH + self._days * DAY
+        index = min(max(0, (wall - self._start_wall) // step), self._size)
+        while self._wall(index) < wall:
+            index += 1
+        return index
+
+    def _member(self, index: int) -> int:
+        if index == 0:
+            return self._start
+        wall = self._wall(index)
+        return NEVER if wall == NEVER else self.clock.instant(wall)
+
+    def _wall(self, index: int) -> int:
+        if index >= self._size:
+            return NEVER
+        wall = self._start_wall + index * self._days * DAY
+        if self._months:
+            start = date_of(self._start_wall // DAY)
+            years, month = divmod(start.month - 1 + index * self._months, 12)
+            year, month = start.year + years, month + 1
+            if year > 9999:
+                return NEVER
+            moved = start.replace(year, month, min(start.day, month_length(year, month)))
+            wall += (day_of(moved) - day_of(start)) * DAY
+        return wall if wall <= LATEST + DAY else NEVER
+
+
+@lru_cache(maxsize=64)
+def _grid_slots(first: int, step: int) -> Slots:
+    """The times of day from `first` in steps that divide a day."""
+    cycle = lcm(step, SECOND)
+    return Slots.repeating(bits_at(map(slot_of, range(first, cycle, step))), slot_of(cycle))
