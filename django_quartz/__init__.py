@@ -1,0 +1,57 @@
+"""Quartz's scheduling model as a Django app."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from django_quartz.errors import AlreadyScheduled, SchedulerError
+from django_quartz.jobs.base import Job
+from django_quartz.jobs.context import JobContext
+from django_quartz.jobs.data import JobDataMap
+from django_quartz.jobs.decorator import job
+from django_quartz.jobs.errors import JobExecutionError, JobStopped
+from django_quartz.jobs.listeners import JobListener, SchedulerListener, SchedulerPlugin, TriggerListener
+from django_quartz.schedules import At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
+
+if TYPE_CHECKING:
+    from django_quartz.models.scheduling import schedule, schedule_many, unschedule
+    from django_quartz.runtime.scheduler import Scheduler
+
+__all__ = [
+    "AlreadyScheduled",
+    "At",
+    "Cron",
+    "DailyWindow",
+    "Every",
+    "InvalidSchedule",
+    "Job",
+    "JobContext",
+    "JobDataMap",
+    "JobExecutionError",
+    "JobListener",
+    "JobStopped",
+    "Schedule",
+    "Scheduler",
+    "SchedulerError",
+    "SchedulerListener",
+    "SchedulerPlugin",
+    "TriggerListener",
+    "job",
+    "schedule",
+    "schedule_many",
+    "unschedule",
+]
+
+# These need the models, which can't be imported while settings.py is being read.
+_LAZY = {
+    "Scheduler": "django_quartz.runtime.scheduler",
+    "schedule": "django_quartz.models.scheduling",
+    "schedule_many": "django_quartz.models.scheduling",
+    "unschedule": "django_quartz.models.scheduling",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)

@@ -1,1 +1,14 @@
+import os
+import tempfile
+
 from testproject.settings import *  # noqa: F403
+from testproject.settings import DATABASES
+
+SECRET_KEY = "for-tests-only"
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+QUARTZ = {}
+
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # A file, because threads and other processes must reach it.
+    name = os.path.join(tempfile.gettempdir(), f"django-quartz-tests-{os.getpid()}.sqlite3")
+    DATABASES["default"]["TEST"] = {"NAME": name}

@@ -1,0 +1,34 @@
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from django.core import checks
+
+from django_quartz import declarations
+from django_quartz.conf import Config, load_config, setting_problems
+from django_quartz.jobs.registry import registry
+from django_quartz.runtime.hooks import listener_class, plugin_class
+
+
+def check_configuration(**_: Any) -> list[checks.CheckMessage]:
+    if problems := list(setting_problems()):
+        return [checks.Error(problem, id="django_quartz.E001") for problem in problems]
+    config = load_config()
+    declared = declarations.collect(config)
+    return [
+        *(checks.Error(problem, id="django_quartz.E002") for problem in declared.errors),
+        *(checks.Error(problem, id="django_quartz.E003") for problem in _hook_problems(config)),
+        *(checks.Warning(problem, id="django_quartz.W001") for problem in declared.warnings),
+    ]
+
+
+def _hook_problems(config: Config) -> Iterator[str]:
+    hooks: list[tuple[str, Callable[[Any], type], Any]] = [
+        *((f'QUARTZ["LISTENERS"][{entry!r}]', listener_class, entry) for entry in config.listeners),
+        *((f'QUARTZ["PLUGINS"][{name!r}]', plugin_class, entry) for name, entry in config.plugins.items()),
+        *((f"A listener of {t.path}", listener_class, entry) for t in registry for entry in t.listeners),
+    ]
+    for place, load, entry in hooks:
+        try:
+            load(entry)
+        except Exception as error:
+            yield f"{place}: {error}"

@@ -1,0 +1,30 @@
+"""The one seam through which a virtual clock replaces real time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Protocol
+
+
+class Clock(Protocol):
+    def now(self) -> datetime: ...
+
+    def synchronise(self) -> None:
+        """Catch up with whatever this clock follows."""
+
+
+_virtual: list[Clock] = []
+
+
+def virtual_now() -> datetime | None:
+    """The time on the innermost virtual clock, or None when time is real."""
+    return _virtual[-1].now() if _virtual else None
+
+
+@contextmanager
+def virtual_time(clock: Clock) -> Iterator[None]:
+    _virtual.append(clock)
+    try:
+        yield
+    finally:
+        _virtual.remove(clock)

@@ -1,0 +1,104 @@
+"""Prometheus metrics for one node."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any
+from wsgiref.simple_server import WSGIServer
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import Error
+from django.db.models import OuterRef, Subquery
+
+from django_quartz.jobs.listeners import SchedulerPlugin
+from django_quartz.models import Execution, JobDetail
+from django_quartz.runtime.scheduler import Scheduler
+from django_quartz.signals import execution_finished
+from django_quartz.store import sessions
+
+try:
+    import prometheus_client as prometheus
+    from prometheus_client.core import GaugeMetricFamily
+    from prometheus_client.registry import Collector
+except ImportError as error:
+    raise ImproperlyConfigured(
+        "The Prometheus plugin needs prometheus-client. Install django_quartz's `prometheus` extra."
+    ) from error
+
+#: The label of every job that isn't durable, so that one-offs don't add series.
+ONE_OFF = "one-off"
+_BUCKETS = (0.01, 0.05, 0.1, 0.5, 1, 5, 10, 30, 60, 300, 900, 3600)
+
+
+class PrometheusPlugin(SchedulerPlugin):
+    def __init__(self, port: int = 9300, address: str = "127.0.0.1") -> None:
+        self.port, self.address = port, address
+        self.registry = prometheus.CollectorRegistry()
+        self._server: WSGIServer | None = None
+        shared: dict[str, Any] = {"namespace": "quartz", "registry": self.registry}
+        # Prometheus keeps the label "job" for itself.
+        self._runs = prometheus.Counter("runs", "Ended executions.", ["job_key", "status"], **shared)
+        self._duration = prometheus.Histogram(
+            "run_duration_seconds", "How long runs took.", ["job_key"], buckets=_BUCKETS, **shared
+        )
+        self._lateness = prometheus.Histogram(
+            "run_lateness_seconds", "From scheduled time to start.", ["job_key"], buckets=_BUCKETS, **shared
+        )
+        self._threads = prometheus.Gauge("threads", "Worker threads.", **shared)
+        self._busy_threads = prometheus.Gauge("busy_threads", "Worker threads with a run.", **shared)
+        self.registry.register(_LastSuccesses())
+
+    def initialize(self, name: str, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._threads.set(scheduler.config.threads)
+        self._busy_threads.set_function(lambda: scheduler.metadata.busy_threads)
+
+    def start(self) -> None:
+        if self._scheduler.is_long_lived:
+            try:
+                self._server, _ = prometheus.start_http_server(self.port, self.address, self.registry)
+            except OSError as error:
+                raise ImproperlyConfigured(
+                    f"Can't serve metrics on {self.address}:{self.port}: {error}. Choose another port."
+                ) from error
+            self.port = self._server.server_port
+        execution_finished.connect(self._count, sender=Execution)
+
+    def shutdown(self) -> None:
+        execution_finished.disconnect(self._count, sender=Execution)
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+
+    def _count(self, execution: Execution, **_: object) -> None:
+        label = execution.job_key if execution.job and execution.job.durable else ONE_OFF
+        self._runs.labels(label, execution.status).inc()
+        if execution.started_at and execution.duration is not None:
+            self._duration.labels(label).observe(execution.duration.total_seconds())
+            if execution.attempt == 1:
+                late = (execution.started_at - execution.scheduled_time).total_seconds()
+                jitter = execution.trigger.jitter if execution.trigger else 0
+                self._lateness.labels(label).observe(max(0, late - jitter))
+
+
+class _LastSuccesses(Collector):
+    """Read from the database, so that it survives restarts and covers every node."""
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = GaugeMetricFamily(
+            "quartz_last_success_timestamp_seconds",
+            "When each durable job last succeeded.",
+            labels=["job_key"],
+        )
+        successes = Execution.objects.filter(job=OuterRef("pk"), status=Execution.Status.SUCCEEDED)
+        jobs = JobDetail.objects.filter(durable__in=[True], retired=False).annotate(
+            at=Subquery(successes.order_by("-pk").values("finished_at")[:1])
+        )
+        try:
+            for group, name, at in jobs.values_list("group", "name", "at"):
+                family.add_metric([f"{group}.{name}"], at.timestamp() if at else 0)
+        except Error:
+            return  # The node's own figures are most wanted in an outage.
+        finally:
+            if threading.current_thread() is not threading.main_thread():
+                sessions.disconnect()  # Each scrape has a thread of its own.
+        yield family

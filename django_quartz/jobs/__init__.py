@@ -1,0 +1,1 @@
+"""What users write jobs against. Nothing here touches the ORM."""

@@ -1,0 +1,103 @@
+"""From how a run ended to what the scheduler does about it."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.jobs.errors import JobExecutionError, JobStopped
+from django_quartz.jobs.options import JobOptions
+
+MAX_RECOVERIES = 3
+MAX_RETRY_DELAY = 3600
+
+
+class Status(TextChoices):
+    RUNNING = "running", _("Running")
+    SUCCEEDED = "succeeded", _("Succeeded")
+    FAILED = "failed", _("Failed")
+    STOPPED = "stopped", _("Stopped")
+    TIMED_OUT = "timed_out", _("Timed out")
+    LOST = "lost", _("Lost")
+    ABANDONED = "abandoned", _("Abandoned")
+    VETOED = "vetoed", _("Vetoed")
+    SKIPPED = "skipped", _("Skipped")
+    MISSED = "missed", _("Missed")
+
+
+class StopCause(TextChoices):
+    REQUEST = "request", _("Requested")
+    TIMEOUT = "timeout", _("Timeout")
+    SHUTDOWN = "shutdown", _("Shutdown")
+
+
+class Next(Enum):
+    CARRY_ON = auto()
+    RETRY = auto()
+    RECOVER = auto()
+    UNSCHEDULE_TRIGGER = auto()
+    UNSCHEDULE_JOB = auto()
+
+
+class Outcome(NamedTuple):
+    error: BaseException | None = None
+    #: Why the run was asked to stop, if the job got to know of it.
+    told: StopCause | None = None
+    vetoed_by: str | None = None
+
+
+class Instruction(NamedTuple):
+    status: Status
+    reason: str = ""
+    next: Next = Next.CARRY_ON
+    #: Seconds until the retry.
+    delay: float = 0
+
+
+def decide(outcome: Outcome, options: JobOptions, attempt: int, recoveries: int) -> Instruction:
+    error = outcome.error
+    if outcome.vetoed_by:
+        return Instruction(Status.VETOED, f"Vetoed by {outcome.vetoed_by}.")
+    if outcome.told == StopCause.TIMEOUT:
+        ending = Instruction(Status.TIMED_OUT, f"Ran for longer than its timeout of {options.timeout:g} s.")
+    elif outcome.told == StopCause.SHUTDOWN:
+        ending = Instruction(Status.STOPPED, "Stopped because its node shut down.")
+    elif outcome.told:
+        ending = Instruction(Status.STOPPED, "Stopped on request.")
+    elif isinstance(error, JobStopped):
+        ending = Instruction(Status.STOPPED, "The job stopped itself.")
+    elif error is not None:
+        ending = Instruction(Status.FAILED, _summary(error))
+    else:
+        return Instruction(Status.SUCCEEDED)
+
+    if isinstance(error, JobExecutionError) and not error.refire_immediately:
+        if error.unschedule_firing_trigger:
+            return ending._replace(next=Next.UNSCHEDULE_TRIGGER)
+        if error.unschedule_all_triggers:
+            return ending._replace(next=Next.UNSCHEDULE_JOB)
+    if outcome.told == StopCause.SHUTDOWN:
+        return ending._replace(next=after_interruption(options.recover, recoveries))
+    retried = attempt - 1 - recoveries
+    if ending.status != Status.STOPPED and retried < options.retries:
+        delay = min(options.retry_delay * 2 ** min(retried, 32), max(MAX_RETRY_DELAY, options.retry_delay))
+        return ending._replace(next=Next.RETRY, delay=delay)
+    return ending
+
+
+def after_interruption(recover: bool, recoveries: int) -> Next:
+    """What follows a run that its node's death or shutdown cut short."""
+    return Next.RECOVER if recover and recoveries < MAX_RECOVERIES else Next.CARRY_ON
+
+
+def _summary(error: BaseException) -> str:
+    if isinstance(error, JobExecutionError) and isinstance(error.cause, BaseException):
+        error = error.cause
+    if isinstance(error, SystemExit):
+        return f"SystemExit: the job called sys.exit({'' if error.code is None else error.code})."
+    try:
+        message = str(error).strip().partition("\n")[0]
+    except Exception:
+        message = ""
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

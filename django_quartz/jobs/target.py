@@ -1,0 +1,55 @@
+"""A target: code that a stored job may name, with what the scheduler needs to know about it."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from django_quartz.jobs.context import JobContext
+from django_quartz.jobs.options import JobOptions
+from django_quartz.validation import invalid, suggestion
+
+
+class Instance(NamedTuple):
+    """A target made ready for one fire. Either callable may return an awaitable."""
+
+    execute: Callable[[JobContext], Any]
+    stop: Callable[[], Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    path: str
+    #: The function, class or task that users pass to schedule() in place of the path.
+    source: object
+    instantiate: Callable[[], Instance]
+    description: str = ""
+    #: The parameters that are filled from the data.
+    parameters: Sequence[inspect.Parameter] = ()
+    #: Whether the data may have keys besides the parameters.
+    takes_any_key: bool = True
+    options: JobOptions = field(default_factory=JobOptions)
+    aliases: Sequence[str] = ()
+    listeners: Sequence[Any] = ()
+    #: The arguments of `@job(when=…)`, if it declares a job.
+    declaration: Mapping[str, Any] | None = None
+
+    def check_keys_known(self, keys: Collection[str]) -> None:
+        if self.takes_any_key:
+            return
+        names = [parameter.name for parameter in self.parameters]
+        for key in keys:
+            if key not in names:
+                hint = suggestion(key, names) or f" It takes {', '.join(names) or 'no data'}."
+                raise invalid("data", f"{self.path} has no parameter {key!r}.{hint}")
+
+    def check_keys(self, keys: Collection[str]) -> None:
+        """Refuse data that the target couldn't be called with."""
+        self.check_keys_known(keys)
+        missing = [p.name for p in self.parameters if p.default is p.empty and p.name not in keys]
+        if missing:
+            raise invalid("data", f"{self.path} needs {', '.join(map(repr, missing))}. Add it to the data.")
+
+
+def path_of(code: Any) -> str:
+    return f"{code.__module__}.{code.__qualname__}"

@@ -1,0 +1,164 @@
+import logging
+import os
+import queue
+import signal
+import threading
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management.base import BaseCommand, CommandError
+from django.db import OperationalError
+from django.utils import timezone
+
+from django_quartz.errors import SchedulerError
+from django_quartz.jobs.listeners import SchedulerListener
+from django_quartz.jobs.registry import registry
+from django_quartz.log import logger
+from django_quartz.management.output import printable
+from django_quartz.models import Execution, Trigger, database
+from django_quartz.runtime.scheduler import Scheduler
+from django_quartz.signals import execution_finished
+from django_quartz.store import sessions
+
+_CLOSED = 0
+
+
+class Command(BaseCommand):
+    help = "Runs a scheduler in the foreground. Start as many as you like on one database."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--threads", type=int, metavar="N", help="how many jobs may run at once")
+        parser.add_argument("--name", help="this node's name in the admin (default: host and process id)")
+        parser.add_argument(
+            "--group", action="append", default=[], help="run only this job group; may be repeated"
+        )
+        parser.add_argument("--once", action="store_true", help="run what is due, then exit")
+        parser.add_argument(
+            "--grace",
+            type=_seconds,
+            metavar="SECONDS",
+            help="on shutdown, ask runs to stop after this long (default: wait for them)",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.verbosity = options["verbosity"]
+        threads = {} if options["threads"] is None else {"threads": options["threads"]}
+        with _signals() as events, _problems_on_console(), self._line_per_run():
+            try:
+                scheduler = Scheduler(
+                    name=options["name"], groups=options["group"], once=options["once"], **threads
+                )
+                scheduler.add_listener(_Summary(self))
+                scheduler.start()
+            except (ImproperlyConfigured, SchedulerError, OSError) as error:
+                raise CommandError(error) from error
+            except OperationalError as error:
+                raise CommandError(f"Can't use the database: {' '.join(str(error).split())}") from error
+            sessions.disconnect()
+            threading.Thread(target=_report_closing, args=(scheduler, events), daemon=True).start()
+            if events.get() != _CLOSED:
+                self._shut_down(scheduler, events, options["grace"])
+        self.say(f"Stopped after {scheduler.metadata.jobs_executed:,} run(s).")
+
+    def say(self, line: str) -> None:
+        if self.verbosity:
+            self.stdout.write(line)
+            self.stdout.flush()
+
+    def _shut_down(self, scheduler: Scheduler, events: "queue.SimpleQueue[int]", grace: float | None) -> None:
+        scheduler.shutdown(wait=False)
+        if grace != 0 and (busy := scheduler.metadata.busy_threads):
+            self.say(f"Waiting for {busy} run(s) to end. Signal again to ask them to stop.")
+        try:
+            if events.get(timeout=grace) == _CLOSED:
+                return
+        except queue.Empty:
+            pass
+        scheduler.stop_runs()
+        self.say("Asked the runs to stop. Signal again to exit without them.")
+        if events.get() != _CLOSED:
+            self.say("Exiting. Another node will record the runs as lost.")
+            os._exit(1)  # A job's own threads could hold up a normal exit.
+
+    @contextmanager
+    def _line_per_run(self) -> Iterator[None]:
+        def write(execution: Execution, **_: object) -> None:
+            self.say(_describe(execution))
+
+        if self.verbosity:
+            execution_finished.connect(write, sender=Execution)
+        try:
+            yield
+        finally:
+            execution_finished.disconnect(write, sender=Execution)
+
+
+class _Summary(SchedulerListener):
+    def __init__(self, command: Command) -> None:
+        self.say = command.say
+
+    def scheduler_started(self, scheduler: Scheduler) -> None:
+        node, connection = scheduler.metadata, database.connection()
+        groups = f"the groups {', '.join(node.groups)}" if node.groups else "all groups"
+        self.say(f"Scheduler {node.name} started on {connection.display_name}, for {groups}.")
+        self.say(f"  {node.threads} thread(s), {len(list(registry))} registered target(s)")
+        for change in scheduler.synced:
+            self.say(f"  {change}")
+        triggers = Trigger.objects.filter(due_at__isnull=False).select_related("job").order_by("due_at")
+        first = (triggers.filter(job__group__in=node.groups) if node.groups else triggers).first()
+        if first and first.next_fire_time:
+            self.say(f"  next: {first.job.key} at {timezone.localtime(first.next_fire_time):%Y-%m-%d %X %Z}")
+        else:
+            self.say("  nothing is scheduled yet")
+
+
+def _report_closing(scheduler: Scheduler, events: "queue.SimpleQueue[int]") -> None:
+    scheduler.wait()
+    events.put(_CLOSED)
+
+
+def _describe(run: Execution) -> str:
+    line = f"{timezone.localtime(run.finished_at):%Y-%m-%d %X} {run.status:<9} {run.job_key} #{run.pk}"
+    if run.duration is not None:
+        line += f" in {run.duration.total_seconds():.2f} s"
+    if run.attempt > 1:
+        line += f", attempt {run.attempt}"
+    if run.refire_count:
+        line += f", {run.refire_count} refire(s)"
+    return printable(f"{line}: {run.reason}" if run.reason else line)
+
+
+def _seconds(text: str) -> float:
+    if not 0 <= (seconds := float(text)) <= 10**6:
+        raise ArgumentTypeError("must be from 0 to 1,000,000 seconds")
+    return seconds
+
+
+@contextmanager
+def _signals() -> Iterator["queue.SimpleQueue[int]"]:
+    """A queue that gets each SIGINT and SIGTERM. Unlike a lock, it is safe in a handler."""
+    events: queue.SimpleQueue[int] = queue.SimpleQueue()
+    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda number, _: events.put(number)) for number in handled}
+    try:
+        yield events
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _problems_on_console() -> Iterator[None]:
+    """Django's default logging prints nothing without DEBUG, which would hide every traceback."""
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    if not settings.DEBUG and not settings.LOGGING:
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)

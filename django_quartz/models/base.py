@@ -1,0 +1,152 @@
+"""What the models share: reads that avoid replicas, and saves that write only what was edited."""
+
+from collections.abc import Collection, Iterable
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+
+from django.apps import apps
+from django.db import models
+
+from django_quartz.jobs.values import changed_keys, same_json, with_changes
+from django_quartz.models import database
+
+if TYPE_CHECKING:
+    from django_quartz.models.job_detail import JobDetailQuerySet
+
+Row = TypeVar("Row", bound=models.Model)
+Edited = TypeVar("Edited", bound="EditableModel")
+
+
+class PrimaryQuerySet(models.QuerySet[Row]):
+    @property
+    def db(self) -> str:
+        return getattr(self, "_db", None) or database.alias()
+
+    def locked(self, *, skip_locked: bool = False) -> Self:
+        """The rows, locked until the transaction ends. A fixed order keeps deadlocks rare."""
+        no_key = database.connection().features.has_select_for_no_key_update
+        return self.select_for_update(no_key=no_key, skip_locked=skip_locked).order_by("pk")
+
+    def ids(self) -> list[int]:
+        return list(self.values_list("pk", flat=True))
+
+
+def jobs() -> "JobDetailQuerySet":
+    """JobDetail.objects, for the modules that JobDetail imports."""
+    return cast("JobDetailQuerySet", apps.get_model("django_quartz", "JobDetail").objects.all())
+
+
+class EditableQuerySet(PrimaryQuerySet[Edited]):
+    def update(self, **values: Any) -> int:
+        """Like Django's, except that fields on which fire times depend are saved row by row."""
+        fields = {self.model._meta.get_field(name).name for name in values}
+        if fields.isdisjoint(self.model.timing_fields):
+            return self.write(**values)
+
+        def save_each() -> int:
+            ids = self.ids()
+            for batch in database.batches(ids):
+                for row in self.model._default_manager.filter(pk__in=batch):
+                    for name, value in values.items():
+                        setattr(row, name, value)
+                    row.save()
+            return len(ids)
+
+        return database.write(save_each)
+
+    def write(self, **values: Any) -> int:
+        """A bare UPDATE, for code that has locked the rows and keeps them consistent itself."""
+        return super().update(version=models.F("version") + 1, **values)
+
+
+class EditableModel(models.Model):
+    """A row that people edit while schedulers write to it, so an old copy must never win."""
+
+    #: Grows with every write. A claim holds only if the rows that it was planned from are unchanged.
+    version = models.BigIntegerField(default=0, editable=False)
+
+    #: The fields whose edits change when something fires.
+    timing_fields: ClassVar[Collection[str]] = ()
+
+    _loaded: dict[str, Any]
+
+    class Meta:
+        abstract = True
+
+    def save(self, *, update_fields: Iterable[str] | None = None, **_: Any) -> None:
+        """Validates and stores the edits made to this instance, on top of the row as it is now."""
+        if self._state.adding:
+            database.write(self._insert)
+        else:
+            edits = self.edits()
+            names = edits if update_fields is None else [self._attname(name) for name in update_fields]
+            postponed = {name: value for name, value in edits.items() if name not in names}
+            loaded = dict(self._loaded)
+            wanted = {name: value for name, value in edits.items() if name in names}
+            database.write(lambda: self._update(wanted, loaded))
+            self.__dict__.update(postponed)
+
+    @classmethod
+    def from_db(cls, *args: Any, **kwargs: Any) -> Self:
+        row = super().from_db(*args, **kwargs)
+        row.mark_stored()
+        return row
+
+    def refresh_from_db(
+        self, using: str | None = None, fields: Iterable[str] | None = None, from_queryset: Any = None
+    ) -> None:
+        fields = None if fields is None else list(fields)
+        super().refresh_from_db(database.alias(), fields, from_queryset)
+        self.mark_stored(None if fields is None else [self._attname(name) for name in fields])
+
+    def mark_stored(self, names: Iterable[str] | None = None) -> None:
+        """Takes the present values as those that later edits are measured from."""
+        if names is None:
+            names = [field.attname for field in self._meta.concrete_fields]
+        self.assume_loaded({name: self.__dict__[name] for name in names if name in self.__dict__})
+
+    def assume_loaded(self, values: dict[str, Any]) -> None:
+        """Measures edits from `values`. A form uses this to pass on what it showed when it was opened."""
+        copies = {k: deepcopy(v) if isinstance(v, dict | list) else v for k, v in values.items()}
+        self._loaded = getattr(self, "_loaded", {}) | copies
+
+    def changes(self) -> dict[str, Any]:
+        """The fields that differ from what was loaded, by attribute name."""
+        return {
+            name: self.__dict__[name]
+            for field in self._meta.concrete_fields
+            if (name := field.attname) in self.__dict__
+            and not (name in self._loaded and same_json(self._loaded[name], self.__dict__[name]))
+        }
+
+    def edits(self) -> dict[str, Any]:
+        """The changes that are a person's to make. The rest belong to the scheduler."""
+        return {k: v for k, v in self.changes().items() if self._meta.get_field(k).editable}
+
+    def _insert(self) -> None:
+        raise NotImplementedError
+
+    def _update(self, edits: dict[str, Any], loaded: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _rebase(self, stored: Self, edits: dict[str, Any], loaded: dict[str, Any]) -> None:
+        """Makes this instance the stored row plus `edits`. Edits to the data count key by key."""
+        for field in self._meta.concrete_fields:
+            setattr(self, field.attname, deepcopy(getattr(stored, field.attname)))
+        self.mark_stored()
+        for name, value in edits.items():
+            if name == "data" and name in loaded and isinstance(value, dict):
+                value = with_changes(self.__dict__[name], changed_keys(loaded[name], value))
+            setattr(self, name, value)
+
+    def _store(self) -> None:
+        """Writes the changes of a row that is new, or was read under its lock."""
+        if self._state.adding:
+            super().save(using=database.alias(), force_insert=True)
+        elif changes := self.changes():
+            self.version += 1
+            super().save(using=database.alias(), update_fields=[*changes, "version"])
+        self.mark_stored()
+
+    def _attname(self, name: str) -> str:
+        return next((f.attname for f in self._meta.concrete_fields if f.name == name), name)

@@ -1,0 +1,174 @@
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, models
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.models import database
+from django_quartz.models.base import EditableModel, EditableQuerySet
+from django_quartz.models.fields import ExactCharField, as_validation_error
+from django_quartz.schedules import CalendarRules
+from django_quartz.validation import check_instant, check_name, check_text, explain, invalid, suggestion
+
+if TYPE_CHECKING:
+    from django_quartz.models.trigger import Trigger, TriggerQuerySet
+
+RULE_FIELDS = (
+    "tz",
+    "exclude_dates",
+    "exclude_weekdays",
+    "exclude_monthdays",
+    "exclude_annual",
+    "exclude_between",
+    "only_between",
+    "exclude_cron",
+    "exclude_holidays",
+)
+_SHARE_LOCKS = {"postgresql": "FOR SHARE", "mysql": "LOCK IN SHARE MODE"}
+
+
+class CalendarQuerySet(EditableQuerySet["Calendar"]):
+    def hold(self, calendar: "Calendar | str | None") -> "Calendar | None":
+        """A calendar, given by row or name, as it is now and will stay until this transaction ends."""
+        if calendar is None:
+            return None
+        value: int | str
+        if isinstance(calendar, Calendar):
+            column, value = "id", calendar.pk
+        else:
+            check_name("calendar", calendar, 200)
+            column, value = "name", calendar
+        # A shared lock, which the ORM lacks: views that use one calendar mustn't wait for each other.
+        lock = _SHARE_LOCKS.get(database.connection().vendor, "")
+        query = f"SELECT * FROM django_quartz_calendar WHERE {column} = %s {lock}"
+        found = next(iter(self.raw(query, [value], using=self.db)), None)
+        if found is None:
+            hint = suggestion(calendar, self.values_list("name", flat=True)) or " Create and save it first."
+            raise invalid("calendar", f"There is no calendar {str(calendar)!r}.{hint}")
+        return found
+
+    def with_bases(self, ids: set[int]) -> dict[int, "Calendar"]:
+        """These calendars by id, each joined to its chain of bases in a query a level."""
+        calendars: dict[int, Calendar] = {}
+        while ids:
+            calendars |= self.in_bulk(ids)
+            ids = {c.base_id for c in calendars.values() if c.base_id} - calendars.keys()
+        for calendar in calendars.values():
+            calendar.base = calendars[calendar.base_id] if calendar.base_id else None
+        return calendars
+
+
+class Calendar(EditableModel):
+    """Times at which the triggers that use it don't fire."""
+
+    id = models.BigAutoField(primary_key=True)
+    name = ExactCharField(_("name"), max_length=200, unique=True)
+    description = models.TextField(_("description"), blank=True)
+    tz = models.CharField(_("time zone"), max_length=100, blank=True)
+    base = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="derived",
+        verbose_name=_("base"),
+        help_text=_("Whatever the base excludes is excluded here too."),
+    )
+    exclude_dates = models.JSONField(_("exclude dates"), default=list, blank=True)
+    exclude_weekdays = models.JSONField(_("exclude weekdays"), default=list, blank=True)
+    exclude_monthdays = models.JSONField(_("exclude days of the month"), default=list, blank=True)
+    exclude_annual = models.JSONField(_("exclude every year"), default=list, blank=True)
+    exclude_between = models.JSONField(_("exclude between"), default=list, blank=True)
+    only_between = models.JSONField(_("only between"), default=list, blank=True)
+    exclude_cron = models.TextField(_("exclude by cron expression"), blank=True)
+    exclude_holidays = models.CharField(_("exclude public holidays"), max_length=200, blank=True)
+
+    declared = models.BooleanField(_("declared in code"), default=False, editable=False)
+    retired = models.BooleanField(_("retired"), default=False, editable=False)
+
+    objects: ClassVar[CalendarQuerySet] = CalendarQuerySet.as_manager()  # type: ignore[assignment]
+    timing_fields = ("base", *RULE_FIELDS)
+
+    if TYPE_CHECKING:
+        triggers: TriggerQuerySet
+
+    class Meta:
+        verbose_name = _("calendar")
+        verbose_name_plural = _("calendars")
+        base_manager_name = "objects"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def rules(self) -> CalendarRules:
+        """This calendar's rules, on top of its bases'."""
+        chain = [self]
+        while (base := chain[-1].base) is not None:
+            if base in chain:
+                raise invalid("base", f"The chain of bases leads back to {base.name!r}. Choose another base.")
+            chain.append(base)
+        rules = None
+        with as_validation_error("base", *RULE_FIELDS):
+            for calendar in reversed(chain):
+                rules = CalendarRules(**{name: getattr(calendar, name) for name in RULE_FIELDS}, base=rules)
+        assert rules is not None
+        return rules
+
+    @cached_property
+    def stored_rules(self) -> CalendarRules:
+        """rules(), worked out once, for a calendar that isn't being edited."""
+        return self.rules()
+
+    def includes(self, instant: datetime) -> bool:
+        check_instant("instant", instant)
+        return self.rules().includes(instant)
+
+    def validate(self, now: datetime) -> None:
+        """Checks the fields, and brings the rules into their standard spelling."""
+        check_name("name", self.name, 200)
+        check_text("description", self.description, 10_000)
+        rules = self.rules()
+        with as_validation_error("__all__", *RULE_FIELDS):
+            rules.require_some_time(now)
+        self.__dict__.update(rules.to_json())
+
+    def commit(self) -> None:
+        self.__dict__.pop("stored_rules", None)
+        try:
+            self._store()
+        except IntegrityError as error:
+            raise invalid("name", f"There is already a calendar {self.name!r}.") from error
+
+    def _insert(self) -> None:
+        self.base = Calendar.objects.hold(self.base)
+        self.validate(database.now())
+        self.commit()
+
+    def _update(self, edits: dict[str, Any], loaded: dict[str, Any]) -> None:
+        family = self._lock_with_derived()
+        before = {pk: calendar.rules() for pk, calendar in Calendar.objects.with_bases(family).items()}
+        self._rebase(Calendar.objects.get(pk=self.pk), edits, loaded)
+        self.base = Calendar.objects.hold(self.base)
+        self.validate(database.now())
+        self.commit()
+        for pk, calendar in Calendar.objects.with_bases(family).items():
+            if pk in family and calendar.stored_rules != before[pk]:
+                calendar._recompute_triggers(before[pk])
+
+    def _lock_with_derived(self) -> set[int]:
+        family = newest = set(Calendar.objects.filter(pk=self.pk).locked().ids())
+        while newest:
+            newest = set(Calendar.objects.filter(base__in=newest).locked().ids()) - family
+            family = family | newest
+        return family
+
+    def _recompute_triggers(self, before: CalendarRules) -> None:
+        def recompute(trigger: "Trigger", now: datetime) -> None:
+            try:
+                trigger.change_calendar(before, trigger.on_excluded, now)
+            except ValidationError as error:
+                raise ValidationError(f"{trigger.key} uses this calendar. {explain(error)}") from error
+
+        self.triggers.all().change_each(recompute)

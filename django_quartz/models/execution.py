@@ -1,0 +1,185 @@
+from collections.abc import Collection
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.jobs import outcome
+from django_quartz.jobs.outcome import Status, StopCause
+from django_quartz.models import database
+from django_quartz.models.base import PrimaryQuerySet, jobs
+from django_quartz.models.fields import ExactCharField
+from django_quartz.schedules import Missed
+from django_quartz.signals import execution_finished
+
+if TYPE_CHECKING:
+    from django_quartz.models.job_detail import JobDetail
+
+MAX_REASON = 500
+
+
+class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
+    def running(self) -> "ExecutionQuerySet":
+        return self.filter(status=Status.RUNNING)
+
+    def stop(self) -> int:
+        """Asks these runs to stop, and leaves their jobs scheduled. Returns how many weren't asked before."""
+        ids = self._running_ids()
+
+        def ask() -> int:
+            runs = Execution.objects.filter(pk__in=ids).running().exclude(stop_cause=StopCause.REQUEST)
+            database.wake_schedulers()
+            return runs.update(stop_cause=StopCause.REQUEST, stop_requested_at=database.now())
+
+        return database.write(ask) if ids else 0
+
+    def abandon(self) -> int:
+        """Gives up on runs that ignore a stop request: their jobs may fire again, and they store nothing."""
+        ids = self._running_ids()
+
+        def abandon() -> int:
+            runs = Execution.objects.filter(pk__in=ids)
+            reason = "Given up on. Its code may still be running."
+            ended = runs.lock_running()
+            for run in ended:
+                run.cut_off(Status.ABANDONED, reason)
+            database.after_commit(lambda: announce_finished([run.pk for run in ended]))
+            database.wake_schedulers()
+            return len(ended)
+
+        return database.write(abandon)
+
+    def lock_running(self, *, skip_locked: bool = False) -> list["Execution"]:
+        """Those that are running, each locked together with its job."""
+        runs = self.running()
+        job_ids = set(runs.values_list("job", flat=True))
+        all_jobs = jobs().filter(pk__in=job_ids - {None})
+        free = all_jobs.locked(skip_locked=skip_locked).in_bulk()
+        busy = set(all_jobs.ids()) - free.keys() if len(free) < len(job_ids) else set()
+        locked = [run for run in runs.locked(skip_locked=skip_locked) if run.job_id not in busy]
+        for run in locked:
+            run.job = free.get(run.job_id)
+        return locked
+
+    def _running_ids(self) -> list[int]:
+        rows = self if self.query.is_sliced else self.running()
+        return [pk for pk, status in rows.values_list("pk", "status") if status == Status.RUNNING]
+
+
+class Execution(models.Model):
+    """One attempt at a fire, or the record of why there was none. While it runs, the row is the claim."""
+
+    Status = outcome.Status
+
+    id = models.BigAutoField(primary_key=True)
+    # No constraints: history outlives what it refers to, and every claim would pay to check them.
+    job = models.ForeignKey(
+        "JobDetail",
+        models.SET_NULL,
+        null=True,
+        related_name="executions",
+        db_constraint=False,
+        db_index=False,
+        verbose_name=_("job"),
+    )
+    trigger = models.ForeignKey(
+        "Trigger",
+        models.SET_NULL,
+        null=True,
+        related_name="executions",
+        db_constraint=False,
+        verbose_name=_("trigger"),
+    )
+    job_key = ExactCharField(_("job key"), max_length=301)
+    trigger_key = ExactCharField(_("trigger key"), max_length=502)
+    node_id = models.BigIntegerField(null=True)
+    node_name = models.CharField(_("node"), max_length=200, blank=True)
+
+    status = models.CharField(_("status"), max_length=10, choices=outcome.Status)
+    reason = models.CharField(_("reason"), max_length=MAX_REASON, blank=True)
+    scheduled_time = models.DateTimeField(_("scheduled time"))
+    started_at = models.DateTimeField(_("started"), null=True)
+    finished_at = models.DateTimeField(_("finished"), null=True)
+    attempt = models.PositiveIntegerField(_("attempt"), default=1)
+    refire_count = models.PositiveIntegerField(_("refires"), default=0)
+    data = models.JSONField(_("data"), default=dict)
+    result = models.JSONField(_("result"), null=True)
+    error = models.TextField(_("error"), blank=True)
+    log = models.TextField(_("log"), blank=True)
+    progress = models.JSONField(_("progress"), null=True)
+
+    stop_cause = models.CharField(_("cause of stop"), max_length=10, choices=StopCause, blank=True)
+    stop_requested_at = models.DateTimeField(_("stop requested"), null=True)
+    #: The job's id while a run that allows no overlap lasts. Being unique, it admits one such run.
+    overlap_lock = models.BigIntegerField(null=True, unique=True)
+
+    # What any node needs to make a further attempt at this fire.
+    nominal_time = models.DateTimeField(_("nominal time"), null=True)
+    previous_fire_time = models.DateTimeField(_("previous fire time"), null=True)
+    trigger_data = models.JSONField(_("trigger data"), default=dict)
+    recoverable = models.BooleanField(default=False)
+    recovering = models.BooleanField(_("recovering"), default=False)
+    recoveries = models.PositiveSmallIntegerField(default=0)
+
+    objects: ClassVar[ExecutionQuerySet] = ExecutionQuerySet.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        verbose_name = _("execution")
+        verbose_name_plural = _("executions")
+        base_manager_name = "objects"
+        default_permissions = ("view",)
+        indexes = [
+            models.Index(fields=["job", "id"], name="quartz_execution_job"),
+            models.Index(fields=["status", "id"], name="quartz_execution_status"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.job_key} #{self.pk}"
+
+    def save(self, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise TypeError("Only the scheduler changes an execution. Call stop() or abandon().")
+        super().save(**kwargs)
+
+    @property
+    def stop_pending(self) -> bool:
+        return self.status == Status.RUNNING and bool(self.stop_cause)
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+    def stop(self) -> bool:
+        asked = Execution.objects.filter(pk=self.pk).stop()
+        self.refresh_from_db()
+        return bool(asked)
+
+    def abandon(self) -> bool:
+        abandoned = Execution.objects.filter(pk=self.pk).abandon()
+        self.refresh_from_db()
+        return bool(abandoned)
+
+    def cut_off(self, status: str, reason: str) -> None:
+        """Ends a run from lock_running() without its node's help."""
+        job: JobDetail | None = self.job
+        if job and job.checkpoints.pop(str(self.pk), None) is not None:
+            job.commit()
+        self.status, self.reason, self.finished_at = status, reason, database.now()
+        rows = Execution.objects.filter(pk=self.pk)
+        rows.update(status=status, reason=reason, finished_at=self.finished_at, overlap_lock=None)
+
+
+def describe_missed(missed: Missed) -> str:
+    first, last = (f"{instant:%Y-%m-%d %H:%M:%S}" for instant in (missed.first, missed.last))
+    if missed.count == 1 and missed.exact:
+        return f"The fire at {first} UTC didn't run"
+    count = f"{missed.count:,}" if missed.exact else f"At least {missed.count:,}"
+    return f"{count} fires from {first} to {last} UTC didn't run"
+
+
+def announce_finished(ids: Collection[int]) -> None:
+    if not execution_finished.has_listeners(Execution):
+        return
+    for execution in Execution.objects.filter(pk__in=ids).select_related("job", "trigger").order_by("pk"):
+        execution_finished.send_robust(Execution, execution=execution)

@@ -1,0 +1,287 @@
+from collections.abc import Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar
+from uuid import uuid4
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, models
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.errors import AlreadyScheduled
+from django_quartz.jobs.decorator import When
+from django_quartz.jobs.options import JobOptions, check_options
+from django_quartz.jobs.registry import registry
+from django_quartz.jobs.target import Target
+from django_quartz.jobs.values import clean_data
+from django_quartz.models import database
+from django_quartz.models.base import EditableModel, EditableQuerySet
+from django_quartz.models.calendar import Calendar
+from django_quartz.models.execution import Execution
+from django_quartz.models.fields import ExactCharField
+from django_quartz.models.trigger import MAX_NAME, Trigger, TriggerQuerySet
+from django_quartz.schedules import At
+from django_quartz.validation import check_flag, check_name, check_text, invalid
+
+MAX_GROUP = 100
+MAX_TARGET = 255
+MAX_DESCRIPTION = 10_000
+
+
+class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
+    def pause(self) -> int:
+        """Holds back every trigger of these jobs. Returns how many jobs weren't paused before."""
+        return self._set_paused(True)
+
+    def resume(self) -> int:
+        return self._set_paused(False)
+
+    def unschedule(self) -> int:
+        """Completes every trigger of these jobs, retries included. Returns how many were live."""
+        ids = self.ids()
+        return database.write(
+            lambda: sum(_triggers_of(batch).unschedule() for batch in database.batches(ids))
+        )
+
+    def stop(self) -> int:
+        """Asks each run to stop, cancels retries and run-nows, and pauses. Returns how many it asked."""
+        ids = self.ids()
+        # Asking first lets a run that holds its job's row, after a checkpoint, hear of it and let go.
+        asked = sum(Execution.objects.filter(job__in=batch).stop() for batch in database.batches(ids))
+
+        def pause_and_cancel() -> int:
+            asked_late = 0
+            for batch in database.batches(ids):
+                JobDetail.objects.filter(pk__in=batch).pause()
+                _triggers_of(batch).filter(next_fire_time__isnull=False).extra_fires().unschedule()
+                asked_late += Execution.objects.filter(job__in=batch).stop()
+            return asked_late
+
+        return asked + database.write(pause_and_cancel)
+
+    def delete(self) -> tuple[int, dict[str, int]]:
+        def delete_locked() -> tuple[int, dict[str, int]]:
+            for batch in database.batches(self.ids()):
+                JobDetail.objects.filter(pk__in=batch).locked().ids()
+            return super(JobDetailQuerySet, self).delete()
+
+        return database.write(delete_locked)
+
+    delete.queryset_only = True  # type: ignore[attr-defined]
+
+    def _set_paused(self, paused: bool) -> int:
+        ids = self.ids()
+
+        def set_paused() -> int:
+            changed = 0
+            for batch in database.batches(ids):
+                jobs = JobDetail.objects.filter(pk__in=batch)
+                jobs.locked().ids()
+                changed += jobs.exclude(paused=paused).write(paused=paused)
+                _triggers_of(batch).follow_jobs()
+            return changed
+
+        return database.write(set_paused)
+
+
+def _triggers_of(job_ids: list[int]) -> TriggerQuerySet:
+    return Trigger.objects.filter(job__in=job_ids)
+
+
+class JobDetail(EditableModel):
+    """A target with a name, data and options. Its row is also the lock for its triggers and runs."""
+
+    class Overlap(models.TextChoices):
+        WAIT = "wait", _("Wait")
+        SKIP = "skip", _("Skip")
+        ALLOW = "allow", _("Allow")
+
+    id = models.BigAutoField(primary_key=True)
+    name = ExactCharField(_("name"), max_length=MAX_NAME)
+    group = ExactCharField(_("group"), max_length=MAX_GROUP, default="DEFAULT")
+    target = ExactCharField(_("target"), max_length=MAX_TARGET)
+    description = models.TextField(_("description"), blank=True)
+    data = models.JSONField(_("data"), default=dict, blank=True)
+    durable = models.BooleanField(
+        _("durable"), default=True, help_text=_("Keep this job when it has no triggers left.")
+    )
+    paused = models.BooleanField(_("paused"), default=False)
+
+    # Left blank, each option follows the target's code.
+    overlap = models.CharField(_("overlap"), max_length=5, choices=Overlap, null=True, blank=True)  # noqa: DJ001
+    persist_data = models.BooleanField(_("persist data"), null=True, blank=True)
+    recover = models.BooleanField(_("recover"), null=True, blank=True)
+    retries = models.PositiveIntegerField(_("retries"), null=True, blank=True)
+    retry_delay = models.FloatField(_("retry delay"), null=True, blank=True)
+    timeout = models.FloatField(_("timeout"), null=True, blank=True)
+
+    created_at = models.DateTimeField(_("created"), editable=False)
+    declared = models.BooleanField(_("declared in code"), default=False, editable=False)
+    retired = models.BooleanField(_("retired"), default=False, editable=False)
+    #: What code last defined, by schedule() or a declaration, apart from what runs have stored since.
+    definition = models.JSONField(default=dict, editable=False)
+    #: By execution id, the values that each live run has checkpointed.
+    checkpoints = models.JSONField(default=dict, editable=False)
+
+    objects: ClassVar[JobDetailQuerySet] = JobDetailQuerySet.as_manager()  # type: ignore[assignment]
+    timing_fields = ("paused",)
+
+    if TYPE_CHECKING:
+        triggers: TriggerQuerySet
+
+    class Meta:
+        verbose_name = _("job")
+        verbose_name_plural = _("jobs")
+        base_manager_name = "objects"
+        permissions = [("operate_jobdetail", "Can run, pause, resume and stop jobs")]
+        constraints = [models.UniqueConstraint(fields=["group", "name"], name="quartz_job_key")]
+        indexes = [
+            models.Index(fields=["durable", "created_at"], name="quartz_job_durable"),
+            models.Index(fields=["declared"], name="quartz_job_declared"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def key(self) -> str:
+        return f"{self.group}.{self.name}"
+
+    @property
+    def code(self) -> Target | None:
+        """The registered target, or None if this process doesn't have it."""
+        return registry.get(self.target)
+
+    @property
+    def options(self) -> JobOptions:
+        """The options in force: the code's, overridden by this row's."""
+        return (self.code.options if self.code else JobOptions()).overridden_by(self.__dict__)
+
+    def add_trigger(
+        self,
+        when: When,
+        *,
+        name: str | None = None,
+        data: Mapping[str, Any] | None = None,
+        start_at: datetime | None = None,
+        end_at: datetime | None = None,
+        calendar: Calendar | str | None = None,
+        on_excluded: str = "skip",
+        misfire: str = "fire_once",
+        priority: int = 5,
+        jitter: float = 0,
+        replace: bool = False,
+    ) -> Trigger:
+        def add() -> Trigger:
+            wanted = Trigger(
+                schedule=when,
+                name=name or "",
+                data=data,
+                start_at=start_at,  # type: ignore[misc]  # None means now.
+                end_at=end_at,
+                calendar=Calendar.objects.hold(calendar),
+                on_excluded=on_excluded,
+                misfire=misfire,
+                priority=priority,
+                jitter=jitter,
+            )
+            return self._lock().put_trigger(wanted, replace=replace)
+
+        return database.write(add)
+
+    def run_now(self, data: Mapping[str, Any] | None = None) -> Trigger:
+        """Fires once, as soon as a thread is free, even if the job is paused."""
+
+        def add() -> Trigger:
+            name = f"run-now-{uuid4().hex[:12]}"
+            trigger = Trigger(schedule=At(database.now()), name=name, data=data, manual=True)
+            return self._lock().put_trigger(trigger)
+
+        return database.write(add)
+
+    def pause(self) -> None:
+        self._as_queryset().pause()
+        self.refresh_from_db(fields=["paused"])
+
+    def resume(self) -> None:
+        self._as_queryset().resume()
+        self.refresh_from_db(fields=["paused"])
+
+    def unschedule(self) -> bool:
+        return self._as_queryset().unschedule() > 0
+
+    def stop(self) -> int:
+        asked = self._as_queryset().stop()
+        self.refresh_from_db(fields=["paused"])
+        return asked
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        with database.writing():
+            self._as_queryset().locked().ids()
+            return super().delete(using=database.alias())
+
+    def put_trigger(self, wanted: Trigger, *, replace: bool = False) -> Trigger:
+        """Stores `wanted`, or makes the trigger of that name like it. This row must be locked."""
+        wanted.job = self
+        wanted.validate()
+        stored = self.triggers.filter(name=wanted.name).locked().first()
+        now = database.now()
+        if stored is None:
+            wanted.begin(now)
+            wanted.commit(now)
+            return wanted
+        stored.job = self
+        if stored.declared:
+            raise invalid("name", f"{stored.key} is declared in code. Change it there, or use another name.")
+        if stored.next_fire_time is not None and not replace:
+            raise AlreadyScheduled(f"{stored.key} is already scheduled. Pass replace=True to change it.")
+        stored.redefine(wanted, now, afresh=stored.unscheduled or not replace)
+        stored.commit(now)
+        return stored
+
+    def validate(self) -> None:
+        """Checks and tidies the fields, without a query."""
+        check_name("name", self.name, MAX_NAME)
+        check_name("group", self.group, MAX_GROUP)
+        if "." in self.group:
+            raise invalid("group", f'Can\'t contain a dot, since a key is "group.name": {self.group!r}.')
+        check_text("description", self.description, MAX_DESCRIPTION)
+        check_flag("durable", self.durable)
+        check_flag("paused", self.paused)
+        check_options(self.__dict__)
+        self.overlap = self.overlap or None
+        self.data = clean_data(self.data)
+        # A process that lacks a stored job's code may still edit the rest.
+        edits = {"target"} if self._state.adding else self.edits()
+        if "target" in edits:
+            self.target = registry.resolve(self.target).path
+            check_name("target", self.target, MAX_TARGET)
+        if self.code and ("target" in edits or "data" in edits):
+            self.code.check_keys_known(self.data)
+
+    def commit(self) -> None:
+        """Writes a valid job that is new or locked, and holds back or releases its triggers to match."""
+        held_differently = not self._state.adding and self.changes().keys() & {"paused", "retired"}
+        try:
+            self._store()
+        except IntegrityError as error:
+            raise ValidationError(
+                {"name": ValidationError(f"There is already a job {self.key}.", code="unique")}
+            ) from error
+        if held_differently:
+            _triggers_of([self.pk]).follow_jobs()
+
+    def _insert(self) -> None:
+        self.validate()
+        self.created_at = database.now()
+        self.commit()
+
+    def _update(self, edits: dict[str, Any], loaded: dict[str, Any]) -> None:
+        self._rebase(self._lock(), edits, loaded)
+        self.validate()
+        self.commit()
+
+    def _lock(self) -> "JobDetail":
+        return self._as_queryset().locked().get()
+
+    def _as_queryset(self) -> JobDetailQuerySet:
+        return JobDetail.objects.filter(pk=self.pk)

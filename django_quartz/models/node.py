@@ -1,0 +1,62 @@
+from datetime import datetime, timedelta
+from typing import ClassVar
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.models import database
+from django_quartz.models.base import PrimaryQuerySet
+
+MAX_NODE_NAME = 200
+
+
+class NodeQuerySet(PrimaryQuerySet["Node"]):
+    def members(self) -> "NodeQuerySet":
+        """The nodes that haven't been taken for dead, in the order in which they started."""
+        return self.filter(dead=False).order_by("started_at", "pk")
+
+    def alive(self, now: datetime | None = None) -> list["Node"]:
+        """The members whose heartbeat is recent."""
+        now = now or database.now()
+        return [node for node in self.members().defer("declarations") if node.is_alive(now)]
+
+
+class Node(models.Model):
+    """One start of one scheduler. The row goes when it leaves or is taken for dead."""
+
+    id = models.BigAutoField(primary_key=True)
+    name = models.CharField(_("name"), max_length=MAX_NODE_NAME)
+    host = models.CharField(_("host"), max_length=255)
+    pid = models.PositiveIntegerField(_("process id"))
+    threads = models.PositiveIntegerField(_("threads"))
+    #: The job groups that it runs. Empty means all.
+    groups = models.JSONField(_("groups"), default=list)
+    targets = models.JSONField(_("targets"), default=list)
+    declarations = models.JSONField(default=dict)
+    #: Marks its database sessions, so that others can end them if it freezes while holding locks.
+    token = models.CharField(max_length=32)
+    timeout = models.FloatField(_("timeout"))
+
+    started_at = models.DateTimeField(_("started"))
+    last_heartbeat = models.DateTimeField(_("last heartbeat"))
+    in_standby = models.BooleanField(_("in standby"), default=False)
+    dispatcher_stalled = models.BooleanField(_("dispatcher stalled"), default=False)
+    suspected_at = models.DateTimeField(_("suspected since"), null=True)
+    dead = models.BooleanField(_("taken for dead"), default=False)
+
+    objects: ClassVar[NodeQuerySet] = NodeQuerySet.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        verbose_name = _("node")
+        verbose_name_plural = _("nodes")
+        base_manager_name = "objects"
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def is_alive(self, now: datetime) -> bool:
+        return not self.dead and now - self.last_heartbeat <= timedelta(seconds=self.timeout)
+
+    def serves(self, group: str) -> bool:
+        return not self.groups or group in self.groups

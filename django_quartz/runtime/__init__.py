@@ -1,0 +1,1 @@
+"""The threads of a node. Whatever touches the database is in `store`."""

@@ -1,0 +1,97 @@
+"""The triggers that a node has read ahead, and how far that reading can be trusted."""
+
+from collections import deque
+from datetime import UTC, datetime, timedelta
+
+from django_quartz.store.due import Due, Reading, Share, read_due
+from django_quartz.store.membership import Member
+
+_AT_ONCE = datetime.min.replace(tzinfo=UTC)
+_BACK_OFF = timedelta(milliseconds=20)
+
+
+class Agenda:
+    """Nothing here is claimed. A stale entry is harmless, because its claim fails."""
+
+    def __init__(self, member: Member, window: int) -> None:
+        self._member, self._window = member, window
+        self.reading = Reading([])
+        self._entries: deque[Due] = deque()
+        #: No trigger that is due before this is missing from the entries.
+        self._complete_until = _AT_ONCE
+        #: A trigger may have been unblocked since the reading.
+        self._look_again = False
+        self._is_backlog = False
+        self._lost_in_a_row = 0
+        self._share = Share()
+        self._share_may_be_stale = True
+        #: The jobs whose overlap locks this node has taken since the reading.
+        self.locked_jobs: set[int] = set()
+        #: Triggers that this node can't make sense of, and leaves to others.
+        self.unreadable: set[int] = set()
+
+    def forget(self) -> None:
+        self._entries.clear()
+        self._complete_until = _AT_ONCE
+        self._is_backlog = False
+        self._share_may_be_stale = True
+
+    def expect(self, due_at: datetime | None) -> None:
+        """A trigger that isn't among the entries falls due then."""
+        if due_at is not None and due_at < self._complete_until:
+            self._complete_until = due_at
+
+    def look_again(self) -> None:
+        self._look_again = True
+
+    def needs_reading(self, now: datetime) -> bool:
+        return not self._has_due(now) and (self._look_again or self._complete_until <= now)
+
+    def next_moment(self) -> datetime:
+        """When there may be something to do."""
+        if self._look_again:
+            return _AT_ONCE
+        return min(self._entries[0].due_at, self._complete_until) if self._entries else self._complete_until
+
+    def read(self, until: datetime) -> None:
+        shared = self._is_backlog and self._share.of > 1
+        self.reading = read_due(
+            until,
+            self._window,
+            groups=self._member.groups,
+            without=self.unreadable,
+            share=self._share if shared else None,
+            # Losing twice suggests that a transaction holds the rows, not that a node was faster.
+            skip_locked=self._lost_in_a_row > 1,
+        )
+        triggers = self.reading.triggers
+        self._is_backlog = len(triggers) == self._window
+        self._complete_until = triggers[-1].due_at if self._is_backlog else until + timedelta(microseconds=1)
+        self._entries = deque(sorted(triggers, key=self._own_share_first) if self._share.of > 1 else triggers)
+        self._look_again = shared and not self._is_backlog
+        self.locked_jobs.clear()
+
+    def take(self, now: datetime) -> Due | None:
+        return self._entries.popleft() if self._has_due(now) else None
+
+    def note_claims(self, won: int, lost: int, now: datetime) -> None:
+        if won:
+            self._lost_in_a_row = 0
+        if not lost:
+            return
+        self._look_again = True
+        if self._share_may_be_stale:
+            self._share, self._share_may_be_stale = self._member.share(), False
+        if not won:
+            self._lost_in_a_row += 1
+            self._entries.clear()
+            if self._lost_in_a_row > 2:
+                self._look_again, self._complete_until = False, now + _BACK_OFF
+
+    def _has_due(self, now: datetime) -> bool:
+        return bool(self._entries) and self._entries[0].due_at <= min(now, self._complete_until)
+
+    def _own_share_first(self, due: Due) -> tuple[datetime, int, bool, int]:
+        """Among equals, start with our share, and then take the others' from the end they reach last."""
+        is_ours = due.id % self._share.of == self._share.rank
+        return due.due_at, -due.priority, not is_ours, due.id if is_ours else -due.id

@@ -1,0 +1,150 @@
+"""When the dispatcher acts: the waiting, polling and trying again around it."""
+
+import queue
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.db import IntegrityError, reset_queries
+
+from django_quartz.jobs.outcome import StopCause
+from django_quartz.models import database
+from django_quartz.runtime.announcer import Announcer
+from django_quartz.runtime.dispatcher import Dispatcher
+from django_quartz.runtime.run import Surroundings
+from django_quartz.store import sessions
+
+_RETRY_SECONDS = 0.25
+#: How long a batch's quick runs get to end together, so that one write finishes them all.
+_GATHER_SECONDS = 0.003
+#: The least time between two looks that notifications cause.
+_LOOK_GAP = 0.005
+_UNREADABLE_SECONDS = 300
+
+
+class DispatchLoop:
+    def __init__(self, dispatcher: Dispatcher, surroundings: Surroundings, announcer: Announcer) -> None:
+        self._dispatcher, self._announcer = dispatcher, announcer
+        self._clock, self._config = surroundings.clock, surroundings.config
+        self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._claim_lock = threading.Lock()
+        self._claiming = False
+        self._closing = False
+        self._stopping_runs = False
+        self._gathering = False
+        self._look_requested = False
+        self._last_poll = float("-inf")
+        self._last_success = self._unreadable_since = time.monotonic()
+        self._failures = 0
+
+    # For other threads.
+
+    @property
+    def is_claiming(self) -> bool:
+        return self._claiming and not self._closing
+
+    @property
+    def is_stalled(self) -> bool:
+        return time.monotonic() - self._last_success > self._config.node_timeout + self._config.poll_interval
+
+    def set_claiming(self, claiming: bool) -> None:
+        """Once this returns from False, no further run starts."""
+        self._claiming = claiming
+        with self._claim_lock:
+            self.look()
+
+    def look(self, **_: object) -> None:
+        if not self._look_requested:
+            self._look_requested = True
+            self._wakes.put(None)
+
+    def run_changed(self) -> None:
+        if not self._gathering or not self._dispatcher.busy_threads:
+            self._wakes.put(None)
+
+    def close(self) -> None:
+        self._closing = True
+        self._wakes.put(None)
+
+    def stop_runs(self) -> None:
+        self._stopping_runs = True
+        self._wakes.put(None)
+
+    # On the dispatcher's thread.
+
+    def run(self, *, once: bool) -> None:
+        """Returns once closed with every run stored; with `once`, also when what was due at first is done."""
+        cutoff = self._clock.now() if once else None
+        while True:
+            if self._stopping_runs:
+                for run in self._dispatcher.runs.values():
+                    run.request_stop(StopCause.SHUTDOWN)
+            self._dispatcher.enforce_timeouts()
+            try:
+                started = self._turn(cutoff)
+            except Exception as error:
+                self._recover(error)
+                started = None
+            drained = cutoff and started is not None and self._dispatcher.agenda.next_moment() > cutoff
+            if (self._closing or drained) and self._dispatcher.is_empty:
+                return
+            if started is not None:
+                self._wait(cutoff, gather=started > 1)
+
+    def _turn(self, cutoff: datetime | None) -> int:
+        dispatcher, began = self._dispatcher, time.monotonic()
+        polling = self._failures or began >= self._next_poll()
+        if polling:
+            self._look_requested, self._last_poll = False, began
+            if began - self._unreadable_since > _UNREADABLE_SECONDS:
+                dispatcher.agenda.unreadable.clear()
+                self._unreadable_since = began
+            reset_queries()
+            dispatcher.poll()
+        with self._claim_lock:
+            now = self._clock.now()
+            started = dispatcher.dispatch(
+                claim_until=(cutoff or now) if self.is_claiming else None,
+                read_until=cutoff or now + timedelta(seconds=self._config.poll_interval * 1.5),
+            )
+        if polling:
+            dispatcher.report()
+        self._failures, self._last_success = 0, time.monotonic()
+        return started
+
+    def _recover(self, error: Exception) -> None:
+        self._failures += 1
+        # Two nodes reached for the same rows. That is routine, unless it goes on.
+        if self._failures <= 2 and (isinstance(error, IntegrityError) or database.is_contention(error)):
+            return
+        self._announcer.error("dispatch", error)
+        sessions.disconnect()
+        if self._failures > 1:
+            time.sleep(_RETRY_SECONDS)
+
+    def _next_poll(self) -> float:
+        return self._last_poll + (_LOOK_GAP if self._look_requested else self._config.poll_interval)
+
+    def _wait(self, cutoff: datetime | None, *, gather: bool) -> None:
+        dispatcher = self._dispatcher
+        if gather:
+            self._gathering = True
+            self._sleep(_GATHER_SECONDS if dispatcher.busy_threads else 0)
+            self._gathering = False
+            return
+        moments = [dispatcher.enforce_timeouts()]
+        if self.is_claiming and dispatcher.busy_threads < self._config.threads:
+            moment = dispatcher.agenda.next_moment()
+            moments.append(None if cutoff and moment > cutoff else moment)
+        now = self._clock.now()
+        seconds = [(moment - now).total_seconds() for moment in moments if moment]
+        if dispatcher.has_unstored_finish:
+            seconds.append(0.05)
+        self._sleep(min([self._next_poll() - time.monotonic(), *seconds]))
+
+    def _sleep(self, seconds: float) -> None:
+        with suppress(queue.Empty):
+            self._wakes.get(timeout=max(seconds, 0))
+            while True:
+                self._wakes.get_nowait()

@@ -1,0 +1,128 @@
+"""Starts a node's threads, and takes them down again."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
+from typing import Any, Protocol
+
+from django_quartz.log import logger
+from django_quartz.models import Node, database
+from django_quartz.runtime.announcer import QueuedAnnouncer
+from django_quartz.runtime.dispatch_loop import DispatchLoop
+from django_quartz.runtime.dispatcher import Dispatcher
+from django_quartz.runtime.heartbeat import Heartbeat
+from django_quartz.runtime.housekeeper import Housekeeper
+from django_quartz.runtime.notifiers import MulticastNotifier, PostgresNotifier
+from django_quartz.runtime.run import Run, Surroundings
+from django_quartz.runtime.threads import Threads
+from django_quartz.runtime.workers import Workers
+from django_quartz.store import notify, sessions
+from django_quartz.store.membership import Member
+from django_quartz.store.rows import Firing
+from django_quartz.store.schema import require_migrated
+from django_quartz.store.sync import Change, sync
+
+_WINDOW = 200
+_PRUNING_SECONDS_IN_ONE_PASS = 10
+
+
+class Service(Protocol):
+    def run(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Engine:
+    """Its main thread joins the cluster, dispatches until it is closed, and leaves."""
+
+    def __init__(self, member: Member, surroundings: Surroundings, *, once: bool) -> None:
+        self._member, self._surroundings, self._once = member, surroundings, once
+        self.threads = Threads(member.token)
+        self._announcer = QueuedAnnouncer(surroundings.listeners)
+        window = max(_WINDOW, member.config.threads)
+        self.dispatcher = Dispatcher(member, surroundings, self._announcer, self._launch, window=window)
+        self.loop = DispatchLoop(self.dispatcher, surroundings, self._announcer)
+        self._heartbeat = Heartbeat(member, self._announcer, self._state)
+        self._housekeeper = Housekeeper(member, self._announcer, self._heartbeat)
+        self._in_standby = False
+
+    def open(self, on_closed: Callable[[], None]) -> list[Change]:
+        """Joins the cluster, without claiming yet. Returns what that changed among the declared jobs."""
+        opened: Future[list[Change]] = Future()
+        self.threads.start("dispatcher", lambda: self._main(opened, on_closed))
+        return opened.result()
+
+    def set_claiming(self, claiming: bool) -> None:
+        self.loop.set_claiming(claiming)
+        if self._in_standby == claiming:
+            self._in_standby = not claiming
+            self._heartbeat.beat_now()
+
+    def close(self) -> None:
+        self.loop.close()
+        self.set_claiming(False)
+
+    def _main(self, opened: Future[list[Change]], on_closed: Callable[[], None]) -> None:
+        try:
+            with ExitStack() as stack:
+                opened.set_result(self._start(stack))
+                self.loop.run(once=self._once)
+                if self._once:
+                    self._attempt("prune", self._housekeeper.prune, seconds=_PRUNING_SECONDS_IN_ONE_PASS)
+        except BaseException as error:
+            if opened.done():
+                raise
+            opened.set_exception(error)
+        finally:
+            if opened.exception() is None:
+                on_closed()
+
+    def _start(self, stack: ExitStack) -> list[Change]:
+        require_migrated()
+        self._surroundings.clock.synchronise()
+        self._serve(stack, "announcer", self._announcer)
+        database.write(self._member.join)
+        stack.callback(self._attempt, "leave the cluster", self._leave)
+        self._serve(stack, "heartbeat", self._heartbeat)
+        changes = self._housekeeper.tend_cluster()
+        self._workers = Workers(self.threads, self._member.config.threads, self.loop.run_changed)
+        stack.callback(self._workers.close)
+        database.look_now.connect(self.loop.look)
+        stack.callback(database.look_now.disconnect, self.loop.look)
+        if not self._once:
+            self._serve(stack, "housekeeper", self._housekeeper)
+        if notify.can_notify():
+            self._serve(stack, "listen", PostgresNotifier(self.loop.look))
+        if address := self._member.config.multicast_address:
+            self._serve(stack, "multicast", MulticastNotifier(self.loop.look, address))
+        return changes
+
+    def _serve(self, stack: ExitStack, name: str, service: Service) -> None:
+        stack.callback(self.threads.start(name, service.run).join)
+        stack.callback(service.close)
+
+    def _leave(self) -> None:
+        self._member.leave()
+        # What only this node declared is retired now; but the last node to leave retires nothing.
+        if Node.objects.members().exists():
+            sync()
+            database.wake_schedulers()
+
+    def _attempt(self, doing: str, work: Callable[..., object], **arguments: Any) -> None:
+        """For work at the end, which others will make up for. The connection may have gone stale."""
+        for is_last in (False, True):
+            try:
+                work(**arguments)
+                return
+            except Exception as error:
+                sessions.disconnect()
+                if is_last:
+                    logger.warning("Failed to %s: %s", doing, error)
+
+    def _launch(self, execution_id: int, firing: Firing) -> Run:
+        run = Run(execution_id, firing, self._surroundings)
+        self._workers.submit(run)
+        return run
+
+    def _state(self) -> dict[str, bool]:
+        return {"in_standby": self._in_standby, "dispatcher_stalled": self.loop.is_stalled}

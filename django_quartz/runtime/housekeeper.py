@@ -1,0 +1,68 @@
+import threading
+import time
+from collections.abc import Iterator
+
+from django.db import reset_queries
+
+from django_quartz.log import logger
+from django_quartz.models import database
+from django_quartz.runtime.announcer import Announcer
+from django_quartz.runtime.heartbeat import Heartbeat
+from django_quartz.store import sessions
+from django_quartz.store.membership import Member, end_orphans, watch_members
+from django_quartz.store.prune import prune
+from django_quartz.store.sync import Change, sync
+
+_SECONDS_BETWEEN_PRUNINGS = 600
+
+
+class Housekeeper:
+    """Looks after the cluster: dead nodes, their runs, declared jobs and old history."""
+
+    def __init__(self, member: Member, announcer: Announcer, heartbeat: Heartbeat) -> None:
+        self._member, self._announcer, self._heartbeat = member, announcer, heartbeat
+        self._synced_with: set[int] | None = None
+        self._skipped: set[str] = set()
+        self._pruning: Iterator[int] | None = None
+        self._next_pruning = 0.0
+        self._closed = threading.Event()
+
+    def run(self) -> None:
+        while not self._closed.wait(self._heartbeat.interval):
+            try:
+                self.tend_cluster()
+                self.prune(seconds=self._heartbeat.interval)
+            except Exception as error:
+                self._pruning = None
+                self._announcer.error("look after the cluster", error)
+                sessions.disconnect()
+            reset_queries()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def tend_cluster(self) -> list[Change]:
+        """Returns what changed among the declared jobs."""
+        members = watch_members(self._member.id, may_reap=self._heartbeat.is_steady)
+        self._announcer.lost(end_orphans())
+        # A skipped declaration may only be waiting for someone to make its calendar or free its name.
+        if self._member.id not in members or (members == self._synced_with and not self._skipped):
+            return []
+        changes = sync()
+        skipped = {str(change) for change in changes if change.action == "skip"}
+        for message in sorted(skipped - self._skipped):
+            logger.error("Had to %s", message)
+        self._synced_with, self._skipped = members, skipped
+        return changes
+
+    def prune(self, *, seconds: float) -> None:
+        """Goes on pruning for about this long, resting as long as it works so that fires come first."""
+        history, started = self._member.config.history, time.monotonic()
+        if self._pruning is None and started >= self._next_pruning:
+            self._pruning = prune(database.now() - history)
+        while self._pruning is not None and (before := time.monotonic()) < started + seconds:
+            if next(self._pruning, None) is None:
+                self._pruning = None
+                self._next_pruning = before + min(_SECONDS_BETWEEN_PRUNINGS, history.total_seconds() / 10)
+            elif self._closed.wait(time.monotonic() - before):
+                return

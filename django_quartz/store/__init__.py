@@ -1,0 +1,1 @@
+"""The scheduler's transactions: claim, finish, membership, sync and prune."""

@@ -1,0 +1,120 @@
+"""Ends the runs that need more than their own row changed: job data, a retry, an unscheduling."""
+
+from datetime import timedelta
+from enum import Enum, auto
+from typing import NamedTuple
+
+from django.db import DataError, Error, NotSupportedError
+
+from django_quartz.jobs.outcome import Instruction, Next, StopCause
+from django_quartz.jobs.values import storable_text
+from django_quartz.models import Execution, Trigger, database
+from django_quartz.models.execution import MAX_REASON
+from django_quartz.schedules import At
+from django_quartz.store.job_data import DataChanges
+from django_quartz.store.rows import EndedExecution
+
+
+class Finish(NamedTuple):
+    row: EndedExecution
+    instruction: Instruction
+    data: DataChanges | None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it can be part of a batch."""
+        return self.data is None and self.instruction.next is Next.CARRY_ON
+
+
+class Finished(Enum):
+    STORED = auto()
+    #: Someone else has ended the run, so nothing was written.
+    FENCED = auto()
+    #: Another transaction has the rows. Try again.
+    BUSY = auto()
+
+
+def store_finish(finish: Finish) -> Finished:
+    try:
+        return database.write(lambda: _store(finish))
+    except (Error, UnicodeError) as error:
+        if not is_bad_value(error):
+            raise
+        plain = _in_ascii(finish, error)
+    return database.write(lambda: _store(plain))
+
+
+def is_bad_value(error: Exception) -> bool:
+    """Whether the database refused a value, as when its character set lacks a letter."""
+    return isinstance(error, DataError | NotSupportedError | UnicodeError) or error.args[:1] == (1366,)
+
+
+def follow_up(run: Execution, action: Next, delay: float = 0) -> None:
+    """Carries out what comes after a run that has just ended. Its job must be locked."""
+    if run.job is None or action is Next.CARRY_ON:
+        return
+    its_trigger = run.job.triggers.filter(pk=run.trigger_id or 0)
+    if action is Next.UNSCHEDULE_JOB:
+        run.job.triggers.unschedule()
+    elif action is Next.UNSCHEDULE_TRIGGER:
+        its_trigger.unschedule()
+    elif run.stop_cause != StopCause.REQUEST:
+        parent = its_trigger.filter(unscheduled=False).first()
+        if parent is not None:
+            _add_attempt(run, parent, delay, recovering=action is Next.RECOVER)
+
+
+def _store(finish: Finish) -> Finished:
+    row = finish.row
+    execution = Execution.objects.filter(pk=row.id)
+    locked = execution.defer("data", "log").lock_running(skip_locked=True)
+    if not locked:
+        if execution.running().exists():
+            return Finished.BUSY
+        # An earlier try may have committed without our hearing of it.
+        is_ours = execution.filter(status=row.status, finished_at=row.finished_at).exists()
+        return Finished.STORED if is_ours else Finished.FENCED
+    [run] = locked
+    execution.update(**{name: value for name, value in row._asdict().items() if name != "id"})
+    if run.job and finish.data:
+        finish.data.store(run.job, run.pk, last=True)
+    follow_up(run, finish.instruction.next, finish.instruction.delay)
+    return Finished.STORED
+
+
+def _add_attempt(run: Execution, parent: Trigger, delay: float, *, recovering: bool) -> None:
+    now = database.now()
+    at = now + timedelta(seconds=delay)
+    Trigger(
+        job=run.job,
+        parent=parent,
+        name=f"{'recovery' if recovering else 'retry'}-of-{run.pk}",
+        schedule=At(at),
+        start_at=now,
+        settled_through=now,
+        next_fire_time=at,
+        next_nominal_time=run.nominal_time,
+        original_time=run.scheduled_time,
+        previous_fire_time=run.previous_fire_time,
+        data=run.trigger_data,
+        attempt=run.attempt + 1,
+        recovering=recovering,
+        recoveries=run.recoveries + recovering,
+        **{name: getattr(parent, name) for name in ("priority", "paused", "retired", "manual")},
+    ).commit(now)
+
+
+def _in_ascii(finish: Finish, error: Exception) -> Finish:
+    def escaped(text: str) -> str:
+        return text.encode("ascii", "backslashreplace").decode()
+
+    row = finish.row
+    reason = f"{row.reason} The database refused this run's text or data: {error}".strip()
+    row = row._replace(
+        reason=escaped(storable_text(reason))[:MAX_REASON],
+        error=escaped(row.error),
+        log=escaped(row.log),
+        result=None if row.result is None else ascii(row.result),
+        progress=None,
+    )
+    return Finish(row, finish.instruction, finish.data and finish.data._replace(changes={}))

@@ -1,0 +1,108 @@
+"""Who is in the cluster: joining, heartbeats, suspicion, and what happens to a dead node's runs."""
+
+import os
+import socket
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from django.db.models import Exists, OuterRef
+
+from django_quartz.conf import Config
+from django_quartz.jobs.outcome import Status, after_interruption
+from django_quartz.jobs.registry import registry
+from django_quartz.models import Execution, Node, database
+from django_quartz.store import sessions
+from django_quartz.store.due import Share
+from django_quartz.store.finish import follow_up
+
+BEATS_PER_TIMEOUT = 6
+#: How many heartbeats a suspect has in which to clear its mark.
+BEATS_OF_GRACE = 3
+
+
+class Member:
+    """This scheduler's place in the cluster."""
+
+    def __init__(self, name: str, groups: Sequence[str], config: Config) -> None:
+        self.name, self.groups, self.config = name, list(groups), config
+        self.token = uuid4().hex
+        self.id = 0
+        self.started_at: datetime | None = None
+        self.declarations: dict[str, Any] = {}
+        self._targets_revision = -1
+
+    def join(self) -> None:
+        now = database.now()
+        self.started_at = self.started_at or now
+        self._targets_revision = registry.revision
+        self.id = Node.objects.create(
+            name=self.name,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            threads=self.config.threads,
+            groups=self.groups,
+            targets=registry.paths(),
+            declarations=self.declarations,
+            token=self.token,
+            timeout=self.config.node_timeout,
+            started_at=self.started_at,
+            last_heartbeat=now,
+        ).pk
+
+    def beat(self, *, in_standby: bool, dispatcher_stalled: bool = False) -> bool:
+        """Says that this node is alive. False if it has been taken for dead, and must join again."""
+        revision = registry.revision
+        targets = {} if revision == self._targets_revision else {"targets": registry.paths()}
+        updated = Node.objects.filter(pk=self.id, dead=False).update(
+            last_heartbeat=database.now(),
+            suspected_at=None,
+            in_standby=in_standby,
+            dispatcher_stalled=dispatcher_stalled,
+            **targets,
+        )
+        self._targets_revision = revision
+        return bool(updated)
+
+    def leave(self) -> None:
+        Node.objects.filter(pk=self.id).delete()
+
+    def share(self) -> Share:
+        peers = Node.objects.members().filter(in_standby=False, suspected_at=None).ids()
+        return Share(peers.index(self.id), len(peers)) if self.id in peers else Share()
+
+
+def watch_members(own_id: int, *, may_reap: bool) -> set[int]:
+    """Marks silent nodes, removes those whose mark has stood, and returns the ids of the rest."""
+    now, members = database.now(), set()
+    for node in Node.objects.only("token", "threads", "timeout", "last_heartbeat", "suspected_at", "dead"):
+        # Each step holds only if the node hasn't been heard from since we looked.
+        still_silent = Node.objects.filter(pk=node.pk, last_heartbeat=node.last_heartbeat)
+        grace = timedelta(seconds=node.timeout * BEATS_OF_GRACE / BEATS_PER_TIMEOUT)
+        if node.pk != own_id and not node.is_alive(now):
+            if node.suspected_at is None:
+                still_silent.filter(suspected_at=None).update(suspected_at=now)
+            elif may_reap and now - node.suspected_at >= grace:
+                node.dead = bool(still_silent.update(dead=True))
+        if node.dead:
+            sessions.end_sessions(node.token, node.threads)
+            Node.objects.filter(pk=node.pk).delete()
+        else:
+            members.add(node.pk)
+    return members
+
+
+def end_orphans() -> list[Execution]:
+    """Records the runs of nodes that are gone as lost, and schedules the recoveries."""
+    its_node = Node.objects.filter(pk=OuterRef("node_id"), dead=False)
+    ids = Execution.objects.running().filter(~Exists(its_node)).ids()
+
+    def end() -> list[Execution]:
+        runs = Execution.objects.filter(pk__in=ids).lock_running(skip_locked=True)
+        for run in runs:
+            run.cut_off(Status.LOST, f"Its node, {run.node_name}, went silent and was taken for dead.")
+            follow_up(run, after_interruption(run.recoverable, run.recoveries))
+        return runs
+
+    return database.write(end) if ids else []

@@ -1,0 +1,203 @@
+"""A scheduler for tests: the real claim, run and finish code, on a virtual clock and the caller's thread."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+from django.core.exceptions import SynchronousOnlyOperation
+from django.db import connections
+from django.utils import timezone
+
+from django_quartz.clock import virtual_time
+from django_quartz.errors import SchedulerError
+from django_quartz.jobs.outcome import StopCause
+from django_quartz.models import Execution, database
+from django_quartz.runtime.announcer import Announcer
+from django_quartz.runtime.dispatcher import Dispatcher
+from django_quartz.runtime.hooks import completed
+from django_quartz.runtime.run import Run
+from django_quartz.runtime.scheduler import Scheduler
+from django_quartz.store import running
+from django_quartz.store.membership import end_orphans
+from django_quartz.store.rows import Firing
+from django_quartz.store.sessions import TransactionGuard
+from django_quartz.store.sync import sync
+from django_quartz.validation import suggestion
+
+__all__ = ["ManualScheduler"]
+
+
+class ManualScheduler(Scheduler):
+    """Use it in a `with` block, inside which the models and `dates` follow its clock."""
+
+    is_long_lived = False
+
+    def __init__(
+        self, now: datetime | None = None, *, declared: bool | Sequence[str] = False, **settings: Any
+    ) -> None:
+        if now is not None and timezone.is_naive(now):
+            raise ValueError(f"now={now} has no time zone. Pass an aware datetime.")
+        self._clock = _VirtualClock((now or timezone.now()).astimezone(UTC))
+        self._declared = [declared] if isinstance(declared, str) else declared
+        self._exit_stack = ExitStack()
+        super().__init__(**{"name": "manual", **settings, "threads": 1})
+        self._announcer = _Recorder(self._listeners)
+        self._dispatcher = Dispatcher(self._member, self._surroundings, self._announcer, self._hold, window=1)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+
+    @property
+    def now(self) -> datetime:
+        return self._clock.now()
+
+    def advance(self, delta: timedelta | None = None, **units: float) -> list[Execution]:
+        """Lets time pass, running each fire up to and including the end. Returns the new history."""
+        return self._run_until(self.now + _duration(delta, units))
+
+    def run_due(self) -> list[Execution]:
+        return self._run_until(self.now)
+
+    def jump(self, delta: timedelta | None = None, **units: float) -> None:
+        """Downtime: time passes and nothing runs."""
+        self._clock.move_to(self.now + _duration(delta, units))
+        self._beat()
+
+    def _run_until(self, end: datetime) -> list[Execution]:
+        if not self._is_open or self._is_shutdown:
+            raise SchedulerError("Use the scheduler inside `with ManualScheduler() as scheduler:`.")
+        if self._dispatcher.runs and not all(run.finish for run in self._dispatcher.runs.values()):
+            raise SchedulerError("A job can't advance its own scheduler. Use context.sleep() to take time.")
+        self._announcer.ids.clear()
+        self._beat()
+        self._announcer.lost(end_orphans())
+        while self._is_active and (moment := self._step(end)) <= end:
+            self._clock.move_to(moment)
+        self._clock.move_to(end)
+        self._beat()
+        batches = database.batches(sorted(self._announcer.ids))
+        return [run for batch in batches for run in Execution.objects.filter(pk__in=batch).order_by("pk")]
+
+    def _step(self, end: datetime) -> datetime:
+        """Runs at most one fire, and returns when there may be another."""
+        dispatcher = self._dispatcher
+        dispatcher.poll()
+        dispatcher.dispatch(claim_until=min(self.now, end), read_until=end)
+        for run in list(dispatcher.runs.values()):
+            guard = TransactionGuard(connections.all())
+            run.execute(guard)
+            run.holds_thread = False
+            if run.has_failed:
+                run.log_failure(guard)
+            dispatcher.dispatch(claim_until=None, read_until=end)
+            dispatcher.agenda.forget()
+        return dispatcher.agenda.next_moment()
+
+    def _hold(self, execution_id: int, firing: Firing) -> Run:
+        return _VirtualRun(execution_id, firing, self._surroundings)
+
+    def _beat(self) -> None:
+        if self._is_open and not self._member.beat(in_standby=not self._is_active):
+            self._member.join()
+
+    def _make_clock(self) -> "_VirtualClock":
+        return self._clock
+
+    def _open(self) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(virtual_time(self._clock))
+            if self._declared:
+                self._member.declarations = self._chosen_declarations()
+            self._member.join()
+            stack.callback(self._leave)
+            if self._declared:
+                self.synced = sync(retire=self._declared is True)
+            self._exit_stack = stack.pop_all()
+
+    def _chosen_declarations(self) -> dict[str, Any]:
+        declared = self._declarations()
+        if not isinstance(self._declared, bool):
+            by_name = {
+                key: job for job in declared.jobs for key in (job["name"], "{group}.{name}".format(**job))
+            }
+            for name in self._declared:
+                if name not in by_name:
+                    raise LookupError(f"No job is declared as {name!r}.{suggestion(name, by_name)}")
+            declared.jobs = [job for job in declared.jobs if job in map(by_name.get, self._declared)]
+        return declared.to_json()
+
+    def _set_claiming(self, claiming: bool) -> None:
+        self._beat()
+
+    def _leave(self) -> None:
+        if not database.connection().needs_rollback:  # Don't hide the error that broke the test.
+            self._member.leave()
+
+    def _close(self) -> None:
+        with self._exit_stack:
+            self._on_closed()
+
+
+class _VirtualClock:
+    def __init__(self, now: datetime) -> None:
+        self._now = now
+
+    def now(self) -> datetime:
+        return self._now
+
+    def synchronise(self) -> None:
+        pass
+
+    def move_to(self, instant: datetime) -> None:
+        self._now = max(self._now, instant)
+
+
+class _Recorder(Announcer):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.ids: list[int] = []
+
+    def finished(self, ids: Collection[int]) -> None:
+        self.ids += ids
+        super().finished(ids)
+
+
+class _VirtualRun(Run):
+    """With no dispatcher thread to tell it, it finds out about stop requests whenever the job asks."""
+
+    def is_stopped(self) -> bool:
+        if self.stop_cause is None:
+            if self.deadline and self.surroundings.clock.now() >= self.deadline:
+                self.request_stop(StopCause.TIMEOUT)
+            elif cause := self._stored_stop_cause():
+                self.request_stop(StopCause(cause))
+        return super().is_stopped()
+
+    def sleep(self, seconds: float) -> None:
+        clock = self.surroundings.clock
+        assert isinstance(clock, _VirtualClock)
+        if not self.is_stopped():
+            until = clock.now() + timedelta(seconds=seconds)
+            clock.move_to(min(until, self.deadline or until))
+            self.is_stopped()
+
+    def _stored_stop_cause(self) -> str:
+        try:
+            return running.stop_causes([self.firing.execution.node_id]).get(self.id, StopCause.REQUEST)
+        except SynchronousOnlyOperation:  # An async job can't query from its event loop.
+            return ""
+
+    def _call_stop_hook(self, hook: Callable[[], Any]) -> None:
+        completed(hook())
+
+
+def _duration(delta: timedelta | None, units: dict[str, float]) -> timedelta:
+    duration = (delta or timedelta()) + timedelta(**units)
+    if duration < timedelta():
+        raise ValueError("Time only goes forward.")
+    return duration

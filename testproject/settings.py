@@ -1,0 +1,71 @@
+"""A small shop that shows django_quartz at work. For a developer's own machine only."""
+
+from pathlib import Path
+from typing import Any
+
+import environ
+from django.core.management.utils import get_random_secret_key
+
+from django_quartz import Cron
+
+BASE_DIR = Path(__file__).resolve().parent
+env = environ.Env()
+
+DEBUG = env.bool("DEBUG", default=True)
+SECRET_KEY = env.str("SECRET_KEY", default=get_random_secret_key())
+ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
+
+DATABASES = {"default": env.db_url("DATABASE_URL", default=f"sqlite:///{BASE_DIR / 'db.sqlite3'}")}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_quartz",
+    "testproject.shop",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "testproject.middleware.strict_content_security_policy",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+ROOT_URLCONF = "testproject.urls"
+STATIC_URL = "static/"
+TIME_ZONE = "UTC"
+USE_TZ = True
+
+QUARTZ: dict[str, Any] = {
+    "CALENDARS": {"business": {"tz": "Europe/Berlin", "exclude_weekdays": ["SAT", "SUN"]}},
+    "JOBS": {
+        "import-catalogue": {"target": "testproject.shop.jobs.ImportCatalogue", "group": "shop"},
+        "close-books": {
+            "target": "testproject.shop.books.Books.close",
+            "group": "shop",
+            "when": Cron("0 0 18 L * ?", tz="Europe/Berlin"),
+            "calendar": "business",
+            "on_excluded": "previous",
+        },
+        "clear-sessions": {"target": "command:clearsessions", "when": "@daily"},
+    },
+}

@@ -1,0 +1,11 @@
+from django.contrib import admin
+from django.urls import path
+
+from testproject.shop import views
+
+urlpatterns = [
+    path("", views.orders, name="orders"),
+    path("orders/", views.place_order, name="place-order"),
+    path("orders/<int:order_id>/pay/", views.pay_order, name="pay-order"),
+    path("admin/", admin.site.urls),
+]

@@ -1,0 +1,36 @@
+import pytest
+
+from django_quartz.jobs.registry import registry
+from django_quartz.testing import ManualScheduler
+from tests.processes import NodeProcess
+from tests.support import START
+
+
+@pytest.fixture
+def scheduler(db):
+    with ManualScheduler(now=START) as manual:
+        yield manual
+
+
+@pytest.fixture
+def start_node(transactional_db):
+    """Starts a `runscheduler` process, and returns once it takes work, unless `wait` is false."""
+    nodes = []
+
+    def start(*arguments, wait=True, **settings):
+        nodes.append(node := NodeProcess(*arguments, **settings))
+        return node.wait_for(" started on ") if wait else node
+
+    yield start
+    for node in nodes:
+        node.kill()
+        print(node.output)  # pytest shows it if the test failed.
+
+
+@pytest.fixture(autouse=True)
+def _forget_local_targets():
+    """A job that a test defines in its body ends with that test."""
+    yield
+    for target in list(registry):
+        if "<locals>" in target.path:
+            registry.discard(target.path)

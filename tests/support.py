@@ -1,0 +1,41 @@
+"""What tests of every layer share."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from django_quartz import job
+from django_quartz.jobs.registry import registry
+from django_quartz.models import JobDetail
+
+#: A Monday.
+START = datetime(2027, 1, 4, 12, 0, tzinfo=UTC)
+
+
+def at(**units):
+    return START + timedelta(**units)
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=UTC)
+
+
+@job
+def nothing(context):
+    """Does nothing, with any data."""
+
+
+def make_job(target=nothing, name="job", **fields):
+    return JobDetail.objects.create(name=name, target=registry.resolve(target).path, **fields)
+
+
+def statuses(executions):
+    return [execution.status for execution in executions]
+
+
+def wait_until(condition, what="", seconds=30):
+    """Returns the condition's first true value. The limit only ends a test that has already failed."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what or condition}."
+        time.sleep(0.02)
+    return value
