@@ -35,7 +35,8 @@ class Series(ABC):
         """The number of members from `start` until before `end`."""
 
     @abstractmethod
-    def outline(self) -> Outline: ...
+    def outline(self, start: int, end: int) -> Outline:
+        """An outline that holds from `start` until `end`."""
 
     def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
         """The earliest wall time from `wall` on that a member is meant for, and that member."""
@@ -119,7 +120,7 @@ class WallSeries(Series):
             total += self._times.count_before(last_second)
         return total
 
-    def outline(self) -> Outline:
+    def outline(self, start: int, end: int) -> Outline:
         return Outline(self.clock, self._days, self._times.slots())
 
     def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
@@ -151,7 +152,15 @@ class ElapsedSeries(Series):
     def count(self, start: int, end: int) -> int:
         return len(range(self.first(start), min(end, self._last + 1), self._step))
 
-    def outline(self) -> Outline:
+    def outline(self, start: int, end: int) -> Outline:
+        # An interval just off a round one creeps round the dial, and stays in narrow bands for months.
+        round_step = round(self._step / MINUTE) * MINUTE
+        drift = (self._step - round_step) * self.count(start, end)
+        if round_step and 0 < abs(drift) < (grid := gcd(round_step, DAY)):
+            band_start = (self.first(start) + min(drift, 0)) % grid
+            return Outline(
+                clock_of("UTC"), None, _band_slots(band_start // SECOND, abs(drift) // SECOND + 2, grid)
+            )
         grid = gcd(self._step, DAY)
         return Outline(clock_of("UTC"), None, _grid_slots(self._start % grid, grid))
 
@@ -179,7 +188,7 @@ class CalendarSeries(Series):
     def count(self, start: int, end: int) -> int:
         return self._index_from(end) - self._index_from(start)
 
-    def outline(self) -> Outline:
+    def outline(self, start: int, end: int) -> Outline:
         return Outline(self.clock, None, _grid_slots(self._start_wall % DAY, DAY))
 
     def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
@@ -220,6 +229,13 @@ class CalendarSeries(Series):
             moved = start.replace(year, month, min(start.day, month_length(year, month)))
             wall += (day_of(moved) - day_of(start)) * DAY
         return wall if wall <= LATEST + DAY else NEVER
+
+
+@lru_cache(maxsize=64)
+def _band_slots(first_second: int, seconds: int, step: int) -> Slots:
+    """Some whole seconds, again at each step that divides a day."""
+    band = ((1 << 2 * seconds) - 1) << 2 * first_second
+    return Slots.repeating(band | band >> slot_of(step), slot_of(step))
 
 
 @lru_cache(maxsize=64)

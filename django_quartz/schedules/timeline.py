@@ -60,8 +60,8 @@ class Timeline:
             )
         if self.on_excluded != "skip" and self.calendar and not self.calendar.whole_days:
             raise InvalidSchedule(
-                f"on_excluded='{self.on_excluded}' moves fires by whole days, but the calendar excludes times "
-                "of day. Use 'skip', or a calendar with only rules for whole days.",
+                f"on_excluded='{self.on_excluded}' moves fires by whole days, but the calendar excludes "
+                "times of day. Use 'skip', or a calendar with only rules for whole days.",
                 "on_excluded",
             )
         start, end = self._bounds

@@ -98,9 +98,6 @@ class Clock:
             return period.unseen_wall
         return max(instant + period.offset, period.unseen_wall)
 
-    def skips(self, wall: int) -> bool:
-        return self.wall(self.instant(wall)) != wall
-
     def _probe(self, instant: int) -> int:
         local = to_datetime(min(max(instant, EARLIEST), LATEST)).astimezone(self._zone)
         offset = local.utcoffset()

@@ -4,7 +4,7 @@ While no clock changes, each rule takes the same times out of every day that it 
 fall into a few groups with the same open times, and a handful of operations on bits settles them all.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -121,11 +121,13 @@ class Exclusions:
     def include(self, instant: int) -> bool:
         return not any(exclusion.covers(instant) for exclusion in self.all)
 
-    def openings(self, instant: int, outline: Outline | None = None) -> Openings:
-        """The openings of the stretch around `instant`."""
-        clocks = self._clocks | {outline.clock} if outline else self._clocks
-        periods = [clock.period(instant) for clock in clocks]
+    def openings(self, instant: int, outline_for: Callable[[int, int], Outline] | None = None) -> Openings:
+        """The openings of the stretch around `instant`, narrowed to a series' outline if one is given."""
+        periods = [clock.period(instant) for clock in self._clocks]
         start, end = max(period.start for period in periods), min(period.end for period in periods)
+        if outline := outline_for(start, end) if outline_for else None:
+            period = outline.clock.period(instant)
+            start, end = max(start, period.start), min(end, period.end)
         return _openings(start, end, self, outline)
 
     def include_some_time(self, instant: int) -> bool:

@@ -21,6 +21,7 @@ from .pattern import LAST, Days, MonthDay, Pattern
 
 _NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
 _MOST_TIMES_LISTED = 6
+_MOST_STRETCHES_LISTED = 3
 
 
 def describe_pattern(pattern: Pattern) -> str:
@@ -68,8 +69,12 @@ def _times(times: FieldTimes) -> str:
         in_hour = f"{in_minute} of {in_hour.removeprefix('at ')}"
     if len(hours) == 24:
         return f"{in_hour} of every hour"
+    return f"{in_hour} of {_hours(hours)}"
+
+
+def _hours(hours: Sequence[int]) -> str:
     names = ranges(hours, lambda hour: clock_time(hour * 3600), cycle=24)
-    return f"{in_hour} of the hour{'s' if len(hours) > 1 else ''} starting {listed(names)}"
+    return f"the hour{'s' if len(hours) > 1 else ''} starting {listed(names)}"
 
 
 def _once_an_hour(times: FieldTimes) -> str:
@@ -93,6 +98,8 @@ def _with_hours(rate: str, times: FieldTimes) -> str:
     groups = runs(times.hours)
     if groups[0][0] == 0 and groups[-1][-1] == 23:
         groups[-1] += groups.pop(0)
+    if len(groups) > _MOST_STRETCHES_LISTED and len(times) > len(times.hours):
+        return f"{rate} in {_hours(times.hours)}"
     first, last = times[0] % 3600, times[len(times) - 1] % 3600
     ends = [(clock_time(group[0] * 3600 + first), clock_time(group[-1] * 3600 + last)) for group in groups]
     return (
@@ -117,7 +124,8 @@ def _day_phrases(days: Days, months: str | None) -> list[str]:
     names = [f"the {listed(ranges(plain, ordinal))}"] if plain else []
     names += [_special(day) for day in sorted(days.monthdays) if day.from_end or day.nearest_weekday]
     names += [f"the {_NTH[day.nth]} {WEEKDAYS[day.weekday]}" for day in sorted(days.nth_weekdays)]
-    phrases = [f"{listed(names)} of {months or 'every month'}"] if names else []
+    which = "every month" if not months else f"each month in {months}" if " to " in months else months
+    phrases = [f"{listed(names)} of {which}"] if names else []
     if days.weekdays:
         phrases.append(weekday_names(days.weekdays) + (f" in {months}" if months else ""))
     return phrases

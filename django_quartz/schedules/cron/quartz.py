@@ -16,6 +16,7 @@ _MARKED = re.compile(r"([0-9]+|[A-Z]{3})C")
 def read_quartz(fields: list[str]) -> Pattern:
     second, minute, hour, monthday, month, weekday, year = [*fields, "*"][:7]
     seconds, minutes, hours = SECONDS.values(second), MINUTES.values(minute), HOURS.values(hour)
+    months, years = MONTHS.values(month), () if year == "*" else YEARS.values(year)
     if monthday == weekday == "?":
         raise InvalidSchedule(
             "Only one of day-of-month and day-of-week can be ?. For every day, make the other *.",
@@ -34,8 +35,7 @@ def read_quartz(fields: list[str]) -> Pattern:
         days, marked = _monthdays(monthday)
     else:
         days, marked = EVERY_DAY, Days()
-    years = () if year == "*" else YEARS.values(year)
-    return Pattern(FieldTimes(hours, minutes, seconds), days - marked, MONTHS.values(month), years, marked)
+    return Pattern(FieldTimes(hours, minutes, seconds), days - marked, months, years, marked)
 
 
 def _monthdays(text: str) -> tuple[Days, Days]:
@@ -71,7 +71,7 @@ def _weekdays(text: str) -> tuple[Days, Days]:
 
 def _refuse_ambiguous_weekday(fields: list[str]) -> None:
     """Without a `?` the expression may have come from Spring, whose weekday numbers are one off Quartz's."""
-    weekday = re.sub(r"(^|,)\*?/", r"\g<1>1/", fields[5])
+    weekday = re.sub(r"(^|,)\*?/", r"\g<1>1/", fields[5]).replace("0-7", "0-6")
     numbers = {int(number) for number in _WEEKDAY_NUMBER.findall(weekday)}
     if not numbers or max(numbers) > 7:
         return

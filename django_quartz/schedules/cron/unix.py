@@ -66,8 +66,9 @@ def _expand(item: str, field: Field) -> list[int]:
     if not (match := _ITEM.fullmatch(item)):
         raise field.unreadable(item)
     ends = [field.value(end, item) for end in match.groups() if end]
-    # croniter takes 5-5 for the whole range.
-    text = str(ends[0]) if len(ends) == 2 and ends[0] == ends[1] else item
+    # croniter takes 5-5 for the whole range, and likewise Sunday to Sunday.
+    single = len(ends) == 2 and (ends[0] == ends[1] or (field is UNIX_WEEKDAYS and ends == [7, 0]))
+    text = str(ends[0]) if single else item
     try:
         expanded, _ = croniter.expand(" ".join(text if other is field else "*" for other in _FIELDS))
     except ValueError:

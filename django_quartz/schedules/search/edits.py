@@ -1,6 +1,8 @@
 """A calendar edit, as arithmetic on sets of nominal times."""
 
-from .carry import MAX_RANGES, Carry
+from dataclasses import replace
+
+from .carry import MAX_RANGES, NOTHING, Carry
 from .fires import Fires
 from .spans import Spans
 from .track import Track
@@ -13,7 +15,7 @@ def carry_over(old: Track, new: Track, *, open_from: int, now: int) -> Carry:
     """
     before_old, before_new = old.placement.landing_before, new.placement.landing_before
     future = ~Spans.before(now)
-    still_owed = old.carry.owed if old.carry.at >= open_from else Spans()
+    still_owed = _still_owed(old, open_from)
     # A time to come that was moved to before the start has not fired, and an edit may bring it back.
     too_early = (before_old(old.start) & future) - old.carry.owed
     still_too_early = before_new(new.start) & future
@@ -31,8 +33,17 @@ def carry_over(old: Track, new: Track, *, open_from: int, now: int) -> Carry:
     return Carry(_occupied(new, done - (gone_by - still_too_early)), _occupied(new, owed), at)
 
 
+def _still_owed(track: Track, open_from: int) -> Spans:
+    """The nominal times behind a catch-up fire that has not run yet."""
+    _, owed, at = track.carry
+    if not owed or at < open_from:
+        return Spans()
+    only_those = replace(track, carry=NOTHING._replace(done=~owed))
+    return owed - _dropped(only_those, owed.first(track.start), at)
+
+
 def _dropped(track: Track, start: int, end: int) -> Spans:
-    """The nominal times that the calendar dropped among the overdue fires, from `start` until `end`."""
+    """The nominal times that the calendar dropped, in place of fires from `start` until `end`."""
     placement = track.placement
     gaps: list[tuple[int, int]] = []
     cursor = start

@@ -1,9 +1,11 @@
 """Fires that move, by whole days, off the days that a calendar excludes."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ..calendars.exclusions import Exclusions
 from ..calendars.stretches import Stretch, Stretches
+from ..days import DaySet, new_year
 from ..instants import DAWN, DAY, EARLIEST, HORIZON, LATEST, NEVER
 from ..series import Outline, Series
 from .placement import NO_FIRE, Landing, Placement
@@ -25,6 +27,7 @@ class Moving(Placement):
     def __init__(self, series: Series, exclusions: Exclusions, *, forward: bool) -> None:
         self._series = series
         self._clock = series.clock or exclusions.clock
+        self._closed_days = exclusions.closed_days
         self._stretches = Stretches(exclusions.closed_days, self._clock)
         self._forward = forward
 
@@ -133,23 +136,44 @@ class Moving(Placement):
         return Spans(ranges)
 
     def _moved_before(self, stretch: Stretch, start: int, wanted: int) -> Iterator[tuple[int, int]]:
-        wall = self._clock.wall_from(start)
+        wall = max(stretch.wall_start, self._clock.wall(start) - DAY)  # The clock may go back after `start`.
         while wall < min(stretch.wall_end, wanted + HORIZON):
             landing, room = self._move(wall)
             if landing < wanted:
-                yield self._instant_from(wall), self._instant_from(wall + min(room, wanted - landing))
+                yield from self._instants(wall, wall + min(room, wanted - landing))
             wall += room
 
-    def _instant_from(self, wall: int) -> int:
-        """The instant that divides the members meant for wall times before `wall` from the rest."""
-        instant = self._clock.instant(wall)
-        # Those in a gap all have the instant at its end.
-        gap_start = self._clock.wall_from(instant)
-        return instant + (gap_start < wall and self._series.first_wall(gap_start, self._clock)[0] < wall)
+    def _instants(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Where the members meant for a range of wall times are: in both passes, or at the end of a gap."""
+        for period in self._clock.periods(start - DAY, end + DAY):
+            first, first_wall = period.start, period.start + period.offset
+            if period.unseen_wall < first_wall:  # Its first instant stands for the whole gap before it.
+                meant_for, _ = self._series.first_wall(max(start, period.unseen_wall), self._clock)
+                if meant_for <= first_wall and meant_for < end:
+                    yield first, first + 1
+                first += 1
+            yield max(first, start - period.offset), min(period.end, end - period.offset)
 
-    def outline(self) -> Outline:
+    def outline(self, start: int, end: int) -> Outline:
         # Only asked for with cron's `C`, whose times of day are by the same clock wherever they land.
-        return self._series.outline()._replace(days=None)
+        clock, days, slots = self._series.outline(start, end)
+        (its_clock, closed), *other_zones = self._closed_days
+        if days is None or other_zones or its_clock is not clock or not self._forward:
+            return Outline(clock, None, slots)
+        return Outline(clock, _moved_forward(days, closed), slots)
+
+
+@lru_cache(maxsize=64)
+def _moved_forward(days: DaySet, closed: DaySet) -> DaySet:
+    """The days on which `days` land, and to be safe the first open day of each year."""
+
+    def rule(year: int) -> int:
+        own, shut = days.in_year(year) | 1, closed.in_year(year)
+        # Adding a bit inside a run of ones carries it to the first zero after the run.
+        landings = ((own & shut) + shut | own) & ~shut
+        return landings & (1 << new_year(year + 1) - new_year(year)) - 1
+
+    return DaySet(rule)
 
 
 def preference(fire: Landing) -> tuple[int, bool, int]:

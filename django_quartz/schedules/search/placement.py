@@ -21,7 +21,7 @@ class Placement(ABC):
         """The nominal times that land before `instant`, or are dropped where they would have."""
 
     @abstractmethod
-    def outline(self) -> Outline: ...
+    def outline(self, start: int, end: int) -> Outline: ...
 
     def count_some(self, fire: int, end: int) -> tuple[int, int]:
         """Count from the fire at `fire` towards `end`, while that is quick: how many, and how far."""
@@ -43,8 +43,8 @@ class Unmoved(Placement):
     def landing_before(self, instant: int) -> Spans:
         return Spans.before(instant)
 
-    def outline(self) -> Outline:
-        return self._series.outline()
+    def outline(self, start: int, end: int) -> Outline:
+        return self._series.outline(start, end)
 
     def count_some(self, fire: int, end: int) -> tuple[int, int]:
         return self._series.count(fire, end), end
@@ -65,7 +65,7 @@ class Skipping(Placement):
             if fire[0] > give_up:
                 return NO_FIRE
             # Leapfrog: from a fire to the next opening that could hold one, and on to the next fire.
-            openings = self._exclusions.openings(fire[0], self.outline())
+            openings = self._exclusions.openings(fire[0], self.outline)
             end = min(openings.end, limit + 1)
             while fire[0] < end:
                 opening = openings.first(fire[0])
@@ -77,8 +77,8 @@ class Skipping(Placement):
     def landing_before(self, instant: int) -> Spans:
         return self._fires.landing_before(instant)
 
-    def outline(self) -> Outline:
-        return self._fires.outline()
+    def outline(self, start: int, end: int) -> Outline:
+        return self._fires.outline(start, end)
 
     def count_some(self, fire: int, end: int) -> tuple[int, int]:
         return self._fires.count_some(fire, min(end, self.dropping(fire)))

@@ -25,8 +25,8 @@ class Within(Series):
         overlaps = ((max(start, low), min(end, high)) for low, high in self._spans)
         return sum(self._series.count(low, high) for low, high in overlaps if low < high)
 
-    def outline(self) -> Outline:
-        return self._series.outline()
+    def outline(self, start: int, end: int) -> Outline:
+        return self._series.outline(start, end)
 
     def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
         while True:

@@ -1,0 +1,153 @@
+import pytest
+
+from django_quartz.schedules import Cron, InvalidSchedule
+from tests.conformance import load
+
+from .helpers import BERLIN, at, local, timeline, times
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "0 5 9 ? * mon,wed,fri",
+        "  0\t5   9 ? *\tMON, WED, FRI\n",
+        "0\u00a05\u00a09\u00a0?\u00a0*\u00a0MON , WED , FRI",
+        "00 05 09 ? * Monday,Wednesday,Friday",
+        '"0 5 9 ? * MON,WED,FRI"',
+        "\ufeff\u201c0 5 9 ? * MON,WED,FRI\u201d",
+        "`0 5 9 * * MON,WED,FRI`",
+    ],
+)
+def test_typed_and_pasted_forms_equal_the_clean_one(typed):
+    clean = Cron("0 5 9 ? * MON,WED,FRI")
+    assert Cron(typed) == clean
+    assert hash(Cron(typed)) == hash(clean)
+
+
+def test_a_typographic_dash_makes_a_range():
+    assert Cron("0 0 9 ? * MON\u2013FRI").expression == "0 0 9 ? * MON-FRI"
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("L 30 * * * ?", "second field"),
+        ("0 0 25 * * ?", "hour field .* 0 to 23"),
+        ("0 0/90 * * * ?", "minute field .* use Every"),
+        ("0 0 12 * ?", "A field is missing"),
+        ("0 0 12 * * 1", r"'0 0 12 \? \* SUN' for Quartz's .* '0 0 12 \? \* MON' for Spring's"),
+        ("0 0 12 * * 2-6", "MON-FRI.*TUE-SAT"),
+        ("0 0 12 * * 0", r"Write '0 0 12 \? \* SUN' for Spring's"),
+        ("0 0 12 * * ? 2200", "year field"),
+        ("0 0 12 1-5C * ?", "C follows a single day"),
+        ("@reboot", "@daily"),
+        ("R * * * *", "minute field"),
+        ("0 0 * * 8", "day-of-week field"),
+        ("0 0 5C * *", "day-of-month field"),
+        ("0," * 500 + "0 * * * *", "at most 1,000"),
+        (None, "is text"),
+    ],
+)
+def test_refusals_name_the_field_and_the_fix(expression, message):
+    with pytest.raises(InvalidSchedule, match=message) as refusal:
+        Cron(expression)
+    assert refusal.value.field == "expression"
+
+
+@pytest.mark.parametrize(
+    ("unix", "quartz"),
+    [
+        ("30 7 * * 4", "0 30 7 ? * THU"),
+        ("0 0 * * 0", "0 0 0 ? * 1"),
+        ("0 0 * * 7", "0 0 0 ? * 1"),
+        ("0 0 * * 5-7", "0 0 0 ? * FRI-SUN"),
+        ("0 0 * * 0-7", "0 0 0 * * ?"),
+        ("0 0 * * 7-0", "0 0 0 ? * SUN"),
+        ("5-5 22-2/2 * * fri-mon", "0 5 22,0,2 ? * FRI-MON"),
+        ("*/60 * * * *", "0 0 * * * ?"),
+        ("0 0 15W,L feb *", "0 0 0 15W,L 2 ?"),
+        ("0 0 * * 5#2", "0 0 0 ? * FRI#2"),
+        ("0 0 * * 5L", "0 0 0 ? * 6L"),
+        ("0 0 * * L5", "0 0 0 ? * 6L"),
+        ("@Daily", "0 0 0 * * ?"),
+        ("@weekly", "0 0 0 ? * SUN"),
+        ("@yearly", "0 0 0 1 1 ?"),
+    ],
+)
+def test_unix_expressions(unix, quartz):
+    assert times(timeline(unix), 20) == times(timeline(quartz), 20)
+
+
+def test_two_unix_day_fields_mean_either():
+    assert local(timeline("0 0 13 * 5", "2027-01-05"), 3) == [
+        "2027-01-08 00:00",
+        "2027-01-13 00:00",
+        "2027-01-15 00:00",
+    ]
+
+
+def test_a_nightly_job_runs_once_on_each_day_of_a_year():
+    fires = local(timeline(Cron("0 30 2 * * ?", tz=BERLIN)), 365, BERLIN)
+    assert len({fire[:10] for fire in fires}) == 365
+    assert fires[-1] == "2027-12-31 02:30"
+    assert [fire for fire in fires if not fire.endswith("02:30")] == ["2027-03-28 03:00"]
+
+
+def test_the_second_pass_of_a_repeated_hour_is_told_from_the_first():
+    cron = Cron("0 45 * * * ?", tz=BERLIN)
+    half_past_two = at("2027-10-31 02:30", BERLIN).astimezone(cron.zone)
+    assert cron.next_after(half_past_two) == at("2027-10-31 00:45")
+    assert cron.next_after(half_past_two.replace(fold=1)) == at("2027-10-31 01:45")
+
+
+def test_dates_that_never_come_or_seldom_do():
+    assert Cron("0 0 0 30 2 ?").next_after(at("2027-01-01")) is None
+    assert Cron("* * * 30 2 ?", tz=BERLIN).next_after(at("2027-01-01")) is None
+    assert Cron("0 0 0 ? 2 MON#5").next_after(at("2072-03-01")) == at("2112-02-29")
+    assert Cron("0 0 * 1 1 ? 2199", tz=BERLIN).next_after(at("2027-01-01")) == at("2199-01-01", BERLIN)
+
+
+def test_shorthands():
+    assert Cron.daily(10, 15) == Cron("0 15 10 * * ?")
+    assert Cron.weekly("fri", 10, 15, tz=BERLIN) == Cron("0 15 10 ? * FRI", tz=BERLIN)
+    assert Cron.monthly(15, 10, 15) == Cron("0 15 10 15 * ?")
+    with pytest.raises(InvalidSchedule, match=r"hour .* 0 to 23"):
+        Cron.daily(24, 0)
+    with pytest.raises(InvalidSchedule, match="not a weekday"):
+        Cron.weekly(6, 10, 15)
+
+
+@pytest.mark.parametrize(
+    ("expression", "words"),
+    [
+        ("30 7 * * 4", "At 07:30 on Thursday"),
+        ("0 30 7 ? * 4", "At 07:30 on Wednesday"),
+        ("* * * * * ?", "Every second"),
+        ("*/5 * * * *", "Every 5 minutes"),
+        ("0 */25 * * * ?", "At minutes 0, 25 and 50 of every hour"),
+        ("30 * * * * ?", "At second 30 of every minute"),
+        ("0 15 * * * ?", "Every hour at 15 minutes past"),
+        ("0 0 0/2 * * ?", "Every 2 hours from 00:00 to 22:00 every day"),
+        ("0 0/15 9-17 ? * MON-FRI", "Every 15 minutes from 09:00 to 17:45 on Monday to Friday"),
+        ("0 0,30 22-2 ? * FRI-MON", "Every 30 minutes from 22:00 to 02:30 on Friday to Monday"),
+        ("0 0/5 14,18 * * ?", "Every 5 minutes from 14:00 to 14:55 and from 18:00 to 18:55 every day"),
+        ("0 10,44 14 ? 3 WED", "At 14:10 and 14:44 on Wednesday in March"),
+        ("0 15 10 ? * 6L 2002-2005", "At 10:15 on the last Friday of every month from 2002 to 2005"),
+        ("0 15 10 ? * 6#3", "At 10:15 on the third Friday of every month"),
+        ("0 0 18 LW * ?", "At 18:00 on the last weekday of every month"),
+        ("0 0 18 L-1 JAN,JUL ?", "At 18:00 on the 2nd-to-last day of January and July"),
+        ("0 0 9 15W * ? 2030", "At 09:00 on the weekday nearest the 15th of every month in 2030"),
+        ("0 0 1,15 * 5", "At 00:00 on the 1st and 15th of every month and on Friday"),
+        ("0 0 9 ? * 1C", "At 09:00 on the first day that the calendar includes on or after Sunday"),
+    ],
+)
+def test_descriptions(expression, words):
+    assert Cron(expression, tz=BERLIN).describe() == f"{words} (Europe/Berlin)"
+
+
+def test_expressions_that_read_alike_fire_alike():
+    meanings = {}
+    for case in load("cron"):
+        cron = Cron(case["expr"])
+        fires = times(timeline(cron), 3)
+        assert meanings.setdefault(cron.describe(), fires) == fires, case
