@@ -128,7 +128,7 @@ class _Collector:
     ) -> Any:
         trigger = Trigger(job=job, schedule=when, calendar=calendar, **arguments)
         trigger.validate()
-        if calendar is None:  # One from the database can only be held against the trigger in a sync.
+        if calendar is None:  # One that is in the database is held against the trigger in a sync.
             trigger.on_excluded = "skip"
         try:
             trigger.begin(trigger.start_at or datetime.now(UTC))

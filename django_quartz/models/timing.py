@@ -98,7 +98,7 @@ class Timed(EditableModel):
 
     def restart(self, before: Timeline, now: datetime) -> None:
         """Goes on from now, after a change of the schedule or the start."""
-        if before.schedule != self.schedule:
+        if (before.schedule, before.start_at) != (self.schedule, self.start_at):
             self.carry = ""
         if self.is_one_off and self._one_off_is_spent(before):
             fire = None
@@ -163,7 +163,7 @@ class Timed(EditableModel):
         self.completed_at = None if fire else self.completed_at or now
 
     def _earliest(self, now: datetime) -> datetime:
-        return self.start_at if now - JUST_NOW <= self.start_at <= now else now
+        return self.start_at if now - JUST_NOW < self.start_at <= now else now
 
     def _valid_timeline(self) -> Timeline:
         timeline = self.timeline()
@@ -172,10 +172,11 @@ class Timed(EditableModel):
         return timeline
 
     def _first_fire(self, not_before: datetime) -> Fire:
-        timeline = self._valid_timeline()
         start = None if self.is_one_off else not_before
-        if fire := timeline.first(start):
+        has_time = self.end_at is None or self.end_at >= self.start_at
+        if has_time and (fire := self._valid_timeline().first(start)):
             return fire
+        timeline = self.timeline()
         if self.calendar and replace(timeline, calendar=None).first(start):
             raise NeverFires("calendar", f"{self.calendar.name!r} excludes every time that this would fire.")
         if self.end_at and replace(timeline, end_at=None).first(start):

@@ -165,8 +165,10 @@ class Dispatcher:
         if not ended and not claims:
             return 0
         self.in_doubt = bool(claims)
+        # Not the member's id, which changes if the node is taken for dead and joins again meanwhile.
+        node_id = claims[0].executions[0].node_id if claims else 0
         try:
-            written = self._write_batch(self._member.id, [r.finish.row for r in ended if r.finish], claims)
+            written = self._write_batch(node_id, [r.finish.row for r in ended if r.finish], claims)
         except (Error, UnicodeError) as error:
             if not (ended and is_bad_value(error)):
                 raise

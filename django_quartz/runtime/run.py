@@ -192,11 +192,12 @@ class Run:
                 finally:
                     with self._stop_lock:
                         self._stop_hook = None
-                self._result = storable_result(result)
+                result = storable_result(result)
             if guard.left_open:
                 raise TransactionLeftOpen("The job left a transaction open, so it was rolled back.")
         except BaseException as error:
             return instance, error
+        self._result = result
         return instance, None
 
     def _finish(self, outcome: Outcome, started_at: datetime, refire_count: int) -> Finish:

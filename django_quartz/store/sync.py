@@ -44,7 +44,10 @@ def sync(own: dict[str, Any] | None = None, *, retire: bool = True, dry_run: boo
     done: list[Change] = []
     # Nodes may sync at once from different views of the cluster. Whoever wrote looks again, so it settles.
     for _ in range(_ROUNDS):
-        declared = _merge([*Node.objects.members().values_list("declarations", flat=True), own or {}])
+        by_start = [*Node.objects.members().values_list("declarations", flat=True), *([own] if own else [])]
+        if not by_start:  # The last node to leave retires nothing.
+            return done
+        declared = _merge(by_start)
         changes = [*_calendar_changes(declared), *_job_changes(declared)]
         changes = [change for change in changes if retire or change.action != "retire"]
         if dry_run or not any(change.apply for change in changes):
