@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar, Unpack, overload
 
+from django_quartz.jobs import tasks
 from django_quartz.jobs.adapters import function_target
 from django_quartz.jobs.base import Job, class_target, configured
 from django_quartz.jobs.options import OPTION_NAMES, OptionArguments
@@ -14,6 +15,9 @@ from django_quartz.validation import suggestion
 
 Code = TypeVar("Code")
 When = Schedule | str | datetime
+
+#: Celery's proxies, with their arguments, until start-up has loaded every app's tasks. Then None.
+_postponed: list[tuple[Any, "JobArguments"]] | None = []
 
 
 class JobArguments(OptionArguments, total=False):
@@ -39,13 +43,18 @@ def job(code: Code, /, **arguments: Unpack[JobArguments]) -> Code: ...
 @overload
 def job(**arguments: Unpack[JobArguments]) -> Callable[[Code], Code]: ...
 def job(code: Any = None, /, **arguments: Unpack[JobArguments]) -> Any:
-    """Register a function as a target, and with `when` declare a job for it. It stays callable as before."""
+    """Register a function or a task as a target, and with `when` declare a job. It stays as it was."""
     if code is None:
         return lambda code: job(code, **arguments)
     for name in arguments:
         if name not in JobArguments.__annotations__:
             raise TypeError(f"@job has no argument {name!r}.{suggestion(name, JobArguments.__annotations__)}")
+    if _postponed is not None and tasks.is_celery_proxy(code):
+        # Looking at it now would finalize a Celery app that may not be set up yet.
+        _postponed.append((code, arguments))
+        return code
     target = configured(target_for(code), arguments)
+    _refuse_second_variant(target)
     declaration = {k: v for k, v in arguments.items() if k not in (*OPTION_NAMES, "aliases", "listeners")}
     if declaration:
         if "when" not in declaration:
@@ -55,7 +64,18 @@ def job(code: Any = None, /, **arguments: Unpack[JobArguments]) -> Any:
     return code
 
 
+def register_postponed() -> None:
+    global _postponed
+    waiting, _postponed = _postponed or [], None
+    for code, arguments in waiting:
+        job(code, **arguments)
+
+
 def target_for(code: Any, path: str | None = None) -> Target:
+    if tasks.is_task(code):
+        return tasks.task_target(code, path)
+    if advice := tasks.near_miss(code):
+        raise TypeError(advice)
     if inspect.isclass(code):
         if issubclass(code, Job):
             return class_target(code)
@@ -63,3 +83,12 @@ def target_for(code: Any, path: str | None = None) -> Target:
     if not callable(code):
         raise TypeError(f"A target must be a function or a Job, not {code!r}. For a schedule, write when=….")
     return function_target(code, path or path_of(code))
+
+
+def _refuse_second_variant(target: Target) -> None:
+    holder = registry.get(target.path)
+    if holder and tasks.is_django_task(holder.source) and tasks.is_django_task(target.source):
+        old: Any = holder.source
+        new: Any = target.source
+        if old.func is new.func and old != new:
+            raise TypeError(tasks.why_unregistered(new, holder))

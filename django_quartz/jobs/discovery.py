@@ -1,24 +1,35 @@
-"""Fills the registry at start-up, from each app's `jobs` module and from QUARTZ["JOBS"]."""
+"""Fills the registry at start-up, from each app's `jobs` and `tasks` modules and from QUARTZ["JOBS"]."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
-from django.conf import settings
-from django.utils.module_loading import autodiscover_modules
+from django.apps import apps
+from django.conf import global_settings, settings
+from django.core import checks
+from django.utils.module_loading import autodiscover_modules, module_has_submodule
 
 from django_quartz.jobs.adapters import COMMAND_PREFIX, command_target, import_member, method_target
 from django_quartz.jobs.base import configured
-from django_quartz.jobs.decorator import target_for
+from django_quartz.jobs.decorator import register_postponed, target_for
 from django_quartz.jobs.registry import registry
 from django_quartz.jobs.target import Target
+from django_quartz.jobs.tasks import is_django_task
 
+_BACKEND = "django_quartz.contrib.tasks.QuartzBackend"
 _from_settings: set[str] = set()
 
 
 def discover() -> None:
     autodiscover_modules("jobs")
+    backends = _chosen_backends()
+    if backends or "celery" in sys.modules:
+        _offer_tasks(list(_task_modules()), backends)
+    register_postponed()
     register_settings_targets()
 
 
@@ -45,6 +56,39 @@ def register_entry(entry: Mapping[str, Any]) -> Target:
     if target != known:
         registry.add(target)
     return target
+
+
+def _chosen_backends() -> Mapping[str, Any]:
+    """The TASKS setting, if it is the project's own and not Django's default."""
+    backends = getattr(settings, "TASKS", {})
+    return {} if backends is getattr(global_settings, "TASKS", backends) else backends
+
+
+def _task_modules() -> Iterator[ModuleType]:
+    for app in apps.get_app_configs():
+        if module_has_submodule(app.module, "tasks"):
+            try:
+                yield import_module(f"{app.name}.tasks")
+            except ModuleNotFoundError as error:
+                # Reusable apps ship tasks for frameworks that the project may not have.
+                if error.name is None or error.name.partition(".")[0] in sys.modules:
+                    raise
+                _warn(f"The tasks in {app.name}.tasks can't run here: {error}.")
+
+
+def _warn(problem: str) -> None:
+    checks.register(lambda **_: [checks.Warning(problem, id="django_quartz.W002")], "quartz")
+
+
+def _offer_tasks(modules: list[ModuleType], backends: Mapping[str, Any]) -> None:
+    """Any Task may reach our backend by using(backend=…) in another process, so a node must know them all."""
+    for alias, entry in backends.items():
+        if entry.get("BACKEND") == _BACKEND:
+            from django.tasks import task_backends
+
+            for module in modules:
+                for task in filter(is_django_task, vars(module).values()):
+                    task_backends[alias].register(task)
 
 
 def _load(reference: Any) -> Target:

@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Iterator
 from contextlib import suppress
 
+from django_quartz.jobs import tasks
 from django_quartz.jobs.target import Target, path_of
 from django_quartz.validation import invalid, suggestion
 
@@ -37,9 +38,15 @@ class Registry:
         """The target for a path, or for the registered function, class or task itself."""
         if isinstance(reference, str):
             path, target = reference, self.get(reference.strip())
+        elif tasks.is_task(reference):
+            return self._find_task(reference)
+        elif advice := tasks.near_miss(reference):
+            raise invalid("target", advice)
         else:
             path, target = self._find(reference)
         if target is None:
+            if self.get(tasks.ENQUEUED_PREFIX + path.strip()):
+                raise invalid("target", tasks.not_a_target(path.strip()))
             hint = suggestion(path, self.paths()) or (
                 ' Decorate it with @job, subclass Job, or name it in QUARTZ["JOBS"].'
             )
@@ -60,6 +67,14 @@ class Registry:
         # A bound method's path would name the class, and lose the instance.
         target = None if inspect.ismethod(code) else self.get(path)
         return path, target or next((t for t in self._by_path.values() if t.source == code), None)
+
+    def _find_task(self, task: object) -> Target:
+        # By value and not by path, since the variants that using() makes share their path.
+        holder = self.get(tasks.task_path(task))
+        for target in (holder, *self):
+            if target and target.source == task:
+                return target
+        raise invalid("target", tasks.why_unregistered(task, holder))
 
 
 registry = Registry()

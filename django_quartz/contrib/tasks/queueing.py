@@ -1,0 +1,57 @@
+"""Stores an enqueued Task as a job with one trigger."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.tasks import Task, TaskResult
+from django.utils.json import normalize_json
+
+from django_quartz.contrib.tasks.results import History, result_of
+from django_quartz.jobs.tasks import ENQUEUED_PREFIX
+from django_quartz.models import Trigger, database
+from django_quartz.models.scheduling import schedule
+
+#: A Task's default priority, 0, ranks with a trigger's default.
+_PRIORITY_OFFSET = 5
+
+
+def store(
+    task: Task, args: Sequence[Any], kwargs: Mapping[str, Any], backend: str, options: Mapping[str, Any]
+) -> TaskResult:
+    data = {
+        "args": normalize_json(args),
+        "kwargs": normalize_json(kwargs),
+        "backend": backend,
+        "priority": int(task.priority),
+        "run_after": task.run_after and task.run_after.isoformat(),
+    }
+
+    def add() -> Trigger:
+        now = database.now()
+        when = max(now, task.run_after or now)
+        trigger = schedule(
+            ENQUEUED_PREFIX + task.module_path,
+            when,
+            group=task.queue_name,
+            data=data,
+            priority=data["priority"] + _PRIORITY_OFFSET,
+            **options,
+        )
+        if when == now:
+            _overtake_lower_priorities(trigger, now)
+        return trigger
+
+    return result_of(task, database.write(add).job, History(is_waiting=True))
+
+
+def _overtake_lower_priorities(trigger: Trigger, now: datetime) -> None:
+    """Nodes go by due time and only then by priority, so take the due time of the first Task to overtake."""
+    lower = Trigger.objects.filter(
+        due_at__lt=now,
+        priority__lt=trigger.priority,
+        job__group=trigger.job.group,
+        job__target__startswith=ENQUEUED_PREFIX,
+    )
+    if due_at := lower.order_by("due_at").values_list("due_at", flat=True).first():
+        Trigger.objects.filter(pk=trigger.pk).write(due_at=due_at)

@@ -1,0 +1,49 @@
+"""Runs an enqueued Task on a node, and sends Django's signals for it."""
+
+import json
+from typing import Any
+
+from django.tasks import Task, TaskContext, TaskResult
+from django.tasks.signals import task_finished, task_started
+from django.utils.json import normalize_json
+
+from django_quartz.contrib.tasks.results import RAISED, read_history, result_of
+from django_quartz.jobs.context import JobContext
+from django_quartz.jobs.run_log import capture_logging
+from django_quartz.jobs.target import path_of
+from django_quartz.jobs.values import as_json
+from django_quartz.models import JobDetail
+
+
+def run(task: Task, context: JobContext) -> Any:
+    capture_logging(task.module_path)
+    job = JobDetail.objects.get(executions=context.execution_id)
+    job.data = dict(context.data)
+    result = result_of(task, job, read_history(job))
+    task_started.send_robust(_sender(result), task_result=result)
+    first = [TaskContext(task_result=result)] if task.takes_context else []
+    try:
+        return _storable(task.call(*first, *result.args, **result.kwargs))
+    except BaseException as error:
+        # An execution keeps only the traceback. Job data is stored in the same transaction.
+        raised = {**context.job_data.get(RAISED, {}), str(context.execution_id): path_of(type(error))}
+        context.job_data[RAISED] = raised
+        raise
+
+
+def announce_if_finished(task: Task, job: JobDetail, execution_id: int) -> None:
+    """Sends task_finished for the execution that settles the result, and not for one that is retried."""
+    history = read_history(job)
+    if history.runs and history.runs[-1].id == execution_id:
+        result = result_of(task, job, history)
+        if result.is_finished:
+            task_finished.send_robust(_sender(result), task_result=result)
+
+
+def _storable(value: object) -> Any:
+    """Raises where a job would keep the value's repr, which a caller would take for the value."""
+    return as_json(json.loads(json.dumps(normalize_json(value))), "The return value")
+
+
+def _sender(result: TaskResult) -> type:
+    return type(result.task.get_backend())
