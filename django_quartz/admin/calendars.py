@@ -1,0 +1,95 @@
+from calendar import Calendar as MonthGrid
+from collections.abc import Iterable
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils.dates import MONTHS, WEEKDAYS_ABBR
+from django.utils.formats import get_format
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin.editing import MAX_NAMED, EditingAdmin
+from django_quartz.admin.forms.calendar import CalendarForm
+from django_quartz.models import Calendar, Trigger, database
+from django_quartz.schedules import CalendarRules
+
+if TYPE_CHECKING:
+    from django.contrib.admin.options import _FieldsetSpec
+
+_YEARS = range(1900, 9999)
+_IDENTITY = ("name", "description", "tz", "base")
+_DAYS = ("exclude_weekdays", "exclude_holidays", "exclude_dates", "exclude_annual", "exclude_monthdays")
+_TIMES = ("exclude_between", "only_between", "exclude_cron")
+
+
+class CalendarAdmin(EditingAdmin):
+    form = CalendarForm
+    list_display = ("name", "excludes", "tz", "origin")
+    ordering = ("name",)
+    search_fields = ("name", "description")
+
+    def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
+        linked = Calendar.objects.with_bases({calendar.base_id for calendar in rows if calendar.base_id})
+        for calendar in rows:
+            calendar.base = linked.get(calendar.base_id)
+
+    @admin.display(description=_("rules"))
+    def excludes(self, calendar: Calendar) -> str:
+        try:
+            return " ".join(calendar.rules().describe()) or "-"
+        except ValidationError as error:
+            return " ".join(error.messages)
+
+    @admin.display(description=_("origin"))
+    def origin(self, calendar: Calendar) -> Any:
+        if not calendar.declared:
+            return "-"
+        return _("Retired") if calendar.retired else _("Declared in code")
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and obj.declared)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> "_FieldsetSpec":
+        if obj and not self.has_change_permission(request, obj):
+            return [(None, {"fields": _IDENTITY})]
+        return [
+            (None, {"fields": _IDENTITY}),
+            (_("Excluded days"), {"fields": _DAYS}),
+            (_("Excluded times of day"), {"fields": _TIMES}),
+        ]
+
+    def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        asked = request.GET.get("year", "")[:5]
+        year = int(asked) if asked.isdecimal() and int(asked) in _YEARS else database.now().year
+        self.prepare_rows(request, [row])
+        context = {"year": year, "trigger_count": row.triggers.count()}
+        try:
+            rules = row.rules()
+        except ValidationError as error:  # This process may lack the package for its holidays.
+            return context | {"sentences": error.messages}
+        return context | {"sentences": rules.describe(), "whole_days": rules.whole_days, **_year(rules, year)}
+
+    def protectors(self, rows: list[Any]) -> Iterable[str]:
+        derived = Calendar.objects.filter(base__in=rows)
+        triggers = Trigger.objects.filter(calendar__in=rows).select_related("job")
+        users = [*derived[:MAX_NAMED], *triggers[:MAX_NAMED]]
+        return [f"{capfirst(user._meta.verbose_name)}: {user}" for user in users]
+
+
+def _year(rules: CalendarRules, year: int) -> dict[str, Any]:
+    """Each month as weeks of (day, is it excluded), where day 0 belongs to another month."""
+    grid = MonthGrid((int(get_format("FIRST_DAY_OF_WEEK")) - 1) % 7)
+
+    def weeks(month: int) -> list[list[tuple[int, bool]]]:
+        return [
+            [(day, bool(day) and not rules.includes_day(date(year, month, day))) for day in week]
+            for week in grid.monthdayscalendar(year, month)
+        ]
+
+    return {
+        "weekdays": [WEEKDAYS_ABBR[day] for day in grid.iterweekdays()],
+        "months": [(name, weeks(month)) for month, name in MONTHS.items()],
+    }

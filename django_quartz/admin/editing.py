@@ -1,0 +1,99 @@
+"""Saving and deleting rows that schedulers write to at the same time."""
+
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import Any
+from zoneinfo import available_timezones
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from django_quartz.admin.base import QuartzAdmin
+from django_quartz.admin.forms.base import Page, Refused
+from django_quartz.models import database
+
+#: Django's confirmation has an input for each row, and a POST may have only so many.
+MAX_DELETED = 900
+MAX_NAMED = 100
+
+
+def page_of(request: HttpRequest) -> Page:
+    page: Page = vars(request).setdefault("quartz_page", Page())
+    return page
+
+
+@cache
+def zone_names() -> list[str]:
+    return sorted(available_timezones())
+
+
+class EditingAdmin(QuartzAdmin):
+    class Media:
+        js = ["django_quartz/forms.js"]
+
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: dict[str, Any] | None = None,
+    ) -> HttpResponse:
+        page_of(request).may_operate = self.has_operate_permission(request)
+        context = {"zones": zone_names(), **(extra_context or {})}
+        view = partial(super().changeform_view, request, object_id, form_url, context)
+        if request.method != "POST":
+            return view()
+        try:
+            return database.write(view)
+        except Refused as refused:
+            # All is rolled back. This time the form has the error, so it is shown as it was typed.
+            page_of(request).refused = refused
+            return view()
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, obj, change, **kwargs)
+        form.page = page_of(request)
+        return form
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        initial = super().get_changeform_initial_data(request)
+        return {name: value for name, value in initial.items() if name != "data"}
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        form.store()
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and _is_declared(obj))
+
+    def delete_view(
+        self, request: HttpRequest, object_id: str, extra_context: dict[str, Any] | None = None
+    ) -> HttpResponse:
+        view = partial(super().delete_view, request, object_id, extra_context)
+        return database.write(view) if request.method == "POST" else view()
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """In place of Django's, which loads and names everything that refers to the rows."""
+        rows = list(objs[: MAX_DELETED + 1])
+        if len(rows) > MAX_DELETED:
+            return [], {}, set(), [_("Select at most %(limit)d at a time.") % {"limit": MAX_DELETED}]
+        protected = [
+            _("%(name)s is declared in code. Remove it there first.") % {"name": row}
+            for row in rows
+            if _is_declared(row)
+        ]
+        refused = [row for row in rows if not self.has_delete_permission(request, row)]
+        lacking = {str(self.opts.verbose_name)} if len(refused) > len(protected) else set()
+        names = [f"{capfirst(self.opts.verbose_name)}: {row}" for row in rows]
+        counts = {self.opts.verbose_name_plural: len(rows)}
+        return names, counts, lacking, [*protected, *self.protectors(rows)][:MAX_NAMED]
+
+    def protectors(self, rows: list[Any]) -> Iterable[str]:
+        """What still needs these rows."""
+        return ()
+
+
+def _is_declared(row: Any) -> bool:
+    """Whether live code declares it."""
+    job = getattr(row, "job", None)
+    return bool(row.declared and not row.retired and not (job and job.retired))

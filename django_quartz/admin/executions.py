@@ -1,0 +1,109 @@
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet, Value
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin import filters
+from django_quartz.admin.base import ReadOnlyAdmin, Unfit, is_confirmed
+from django_quartz.admin.lists import BULK_OF_RUN, FAILURES, containing
+from django_quartz.models import Execution, JobDetail, Node, database
+from django_quartz.templatetags.quartz_admin import badge, moment, run_state, span
+
+_FEW_JOBS = 500
+
+
+class ExecutionAdmin(ReadOnlyAdmin):
+    list_display = ("run", "status_", "scheduled", "duration_", "attempt", "node_name")
+    list_filter = (filters.StatusFilter, ("scheduled_time", admin.DateFieldListFilter))
+    list_defer = BULK_OF_RUN
+    ordering = ("-id",)
+    sortable_by = ()
+    search_fields = ("job_key",)
+    search_help_text = _("By the job's key, the reason for a failure, or # and the run's number.")
+    actions = ("stop", "abandon", "run_again")
+    row_actions = actions
+    asking_actions = ("abandon",)
+    live_template = "execution/run.html"
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        if not (term := search_term.strip()):
+            return queryset, False
+        if term.startswith("#") and term[1:].isdecimal():
+            return queryset.filter(pk=int(term[1:20])), False
+        # No index covers the history's text, so start from the few rows that indexes can single out.
+        jobs = containing(JobDetail.objects.all(), term, "group", Value("."), "name")
+        ids = list(jobs.values_list("pk", flat=True)[: _FEW_JOBS + 1])
+        if len(ids) <= _FEW_JOBS:
+            queryset = queryset.filter(Q(job__in=ids) | Q(job__isnull=True) | Q(status__in=FAILURES))
+        return containing(queryset, term, "job_key", Value(" "), "reason"), False
+
+    def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
+        now = database.now()
+        for run in rows:
+            run.now = now
+
+    @admin.display(description=_("run"))
+    def run(self, run: Any) -> str:
+        return str(run)
+
+    @admin.display(description=_("status"))
+    def status_(self, run: Any) -> str:
+        reason = Truncator(run.reason).chars(200)
+        return format_html('{}<div class="quartz-aside">{}</div>', badge(run_state(run)), reason)
+
+    @admin.display(description=_("scheduled time"))
+    def scheduled(self, run: Any) -> str:
+        return moment(run.scheduled_time, run.now)
+
+    @admin.display(description=_("duration"))
+    def duration_(self, run: Any) -> str:
+        return span(run.started_at and (run.finished_at or run.now) - run.started_at)
+
+    def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        now, is_running = database.now(), row.status == Execution.Status.RUNNING
+        return {
+            "now": now,
+            "is_running": is_running,
+            "lateness": row.started_at and row.started_at - row.scheduled_time,
+            "duration": row.started_at and (row.finished_at or now) - row.started_at,
+            "is_orphan": is_running and not Node.objects.filter(pk=row.node_id).alive(now),
+        }
+
+    @admin.action(description=_("Stop"), permissions=["operate"])
+    def stop(self, request: HttpRequest, queryset: Any) -> None:
+        count = self.operate(request, self._running(queryset), "stop", _("Asked to stop."))
+        message = ngettext("Asked %(count)d run to stop.", "Asked %(count)d runs to stop.", count)
+        self.tell(request, count, message)
+
+    @admin.action(description=_("Abandon"), permissions=["operate"])
+    def abandon(self, request: HttpRequest, queryset: Any) -> HttpResponse | None:
+        runs = self._running(queryset)
+        if not is_confirmed(request):
+            return self.ask_first(request, "execution/abandon.html", title=gettext("Abandon?"), runs=runs)
+        count = self.operate(request, runs, "abandon", _("Abandoned."))
+        self.tell(request, count, ngettext("Abandoned %(count)d run.", "Abandoned %(count)d runs.", count))
+        return None
+
+    @admin.action(description=_("Run again"), permissions=["operate"])
+    def run_again(self, request: HttpRequest, queryset: QuerySet[Execution]) -> None:
+        runs = self.selection(queryset)
+        self.tell_queued(request, self.attempt_each(request, runs, _run_again, _("Asked to run again.")))
+
+    def _running(self, queryset: Any) -> list[Execution]:
+        if not (runs := self.selection(queryset.running())):
+            raise Unfit(gettext("Nothing was done: it is no longer running."))
+        return runs
+
+
+def _run_again(run: Execution) -> None:
+    """With its trigger's data, and the job's data as it is now."""
+    if (job := JobDetail.objects.filter(pk=run.job_id or 0).first()) is None:
+        raise ValidationError(gettext("Its job has been deleted."))
+    # A fire that never started kept no data of its own.
+    job.run_now(run.trigger.data if run.started_at is None and run.trigger else run.trigger_data)

@@ -1,0 +1,98 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin.lists import FAILURES
+from django_quartz.models import Execution, JobDetail, Trigger
+
+MAX_GROUPS = 50
+
+
+class ConditionFilter(admin.SimpleListFilter):
+    def conditions(self) -> dict[str, tuple[Any, Q]]:
+        """By value, a label and what it selects."""
+        raise NotImplementedError
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(value, label) for value, (label, _condition) in self.conditions().items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if (value := self.value()) is None:
+            return queryset
+        conditions = self.conditions()
+        return queryset.filter(conditions[value][1]) if value in conditions else queryset.none()
+
+
+class JobStateFilter(ConditionFilter):
+    title, parameter_name = _("state"), "state"
+
+    def conditions(self) -> dict[str, tuple[Any, Q]]:
+        its = Trigger.objects.filter(job=OuterRef("pk"))
+        return {
+            "running": (_("Running"), Q(pk__in=Execution.objects.running().values("job"))),
+            "waiting": (_("Scheduled"), Q(Exists(its.filter(due_at__isnull=False)))),
+            "paused": (_("Paused"), Q(paused=True)),
+            "idle": (_("Not scheduled"), ~Q(Exists(its.filter(next_fire_time__isnull=False)))),
+            "retired": (_("Retired"), Q(retired=True)),
+        }
+
+
+class JobKindFilter(ConditionFilter):
+    title, parameter_name = _("kind"), "kind"
+
+    def conditions(self) -> dict[str, tuple[Any, Q]]:
+        return {
+            "standing": (_("Standing"), Q(durable=True)),
+            "declared": (_("Declared in code"), Q(declared=True)),
+            "one_off": (_("One-off"), Q(durable=False)),
+        }
+
+
+class GroupFilter(admin.SimpleListFilter):
+    title, parameter_name = _("group"), "group"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        groups = JobDetail.objects.order_by("group").values_list("group", flat=True).distinct()[:MAX_GROUPS]
+        return [(group, group) for group in groups]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if (group := self.value()) is None:
+            return queryset
+        lookup = "group" if queryset.model is JobDetail else "job__group"
+        return queryset.none() if "\0" in group else queryset.filter(**{lookup: group})
+
+
+class TriggerStateFilter(ConditionFilter):
+    title, parameter_name = _("state"), "state"
+
+    def conditions(self) -> dict[str, tuple[Any, Q]]:
+        locks = Execution.objects.running().filter(overlap_lock__isnull=False).values("overlap_lock")
+        return {
+            "waiting": (_("Waiting"), Q(due_at__isnull=False) & ~Q(job__in=locks)),
+            "blocked": (_("Blocked"), Q(due_at__isnull=False, job__in=locks)),
+            "paused": (_("Paused or retired"), Q(due_at__isnull=True, next_fire_time__isnull=False)),
+            "complete": (_("Complete"), Q(next_fire_time__isnull=True)),
+            "unscheduled": (_("Unscheduled"), Q(unscheduled=True)),
+        }
+
+
+class TriggerKindFilter(ConditionFilter):
+    title, parameter_name = _("kind"), "kind"
+
+    def conditions(self) -> dict[str, tuple[Any, Q]]:
+        return {
+            "regular": (_("Regular"), Q(manual=False, parent__isnull=True)),
+            "manual": (_("Run now"), Q(manual=True)),
+            "retry": (_("Retry or recovery"), Q(attempt__gt=1)),
+        }
+
+
+class StatusFilter(ConditionFilter):
+    title, parameter_name = _("status"), "status"
+
+    def conditions(self) -> dict[str, tuple[Any, Q]]:
+        each = {value: (label, Q(status=value)) for value, label in Execution.Status.choices}
+        return {"failures": (_("Any failure"), Q(status__in=FAILURES)), **each}

@@ -1,0 +1,1 @@
+"""The admin's forms. They store only what a person changed."""

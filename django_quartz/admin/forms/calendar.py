@@ -1,0 +1,58 @@
+from datetime import time
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin.forms.base import EditForm
+from django_quartz.admin.forms.schedules import WEEKDAYS, write_time
+from django_quartz.models import Calendar
+
+
+def _rule(label: Any, help_text: Any, rows: int = 0) -> forms.Field:
+    attrs = {"class": "vTextField"}
+    widget = forms.Textarea({"rows": rows, **attrs}) if rows else forms.TextInput(attrs)
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+class CalendarForm(EditForm):
+    """The rules are passed on as text, which the model reads however it was typed or pasted."""
+
+    exclude_weekdays = forms.MultipleChoiceField(
+        label=_("Weekdays"),
+        choices=WEEKDAYS,
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "quartz-weekdays"}),
+    )
+    exclude_holidays = _rule(_("Public holidays"), _("A country or a region, such as DE or DE-BY."))
+    exclude_dates = _rule(_("Dates"), _("One on each line, such as 2027-12-24."), rows=4)
+    exclude_annual = _rule(_("Every year"), _("Month and day, such as 12-24, 12-31."))
+    exclude_monthdays = _rule(_("Every month"), _("Days of the month, such as 1, 15."))
+    exclude_between = _rule(_("Between"), _("Such as 18:00-08:00."))
+    only_between = _rule(_("Outside"), _("With 09:00-17:00, all other times are excluded."))
+    exclude_cron = _rule(_("Cron expression"), _("Each second that it matches, such as * * 0-5 ? * SUN."))
+
+    class Meta:
+        model = Calendar
+        fields = ("name", "description", "tz", "base")
+        widgets = {
+            "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
+            "tz": forms.TextInput({"class": "vTextField", "list": "quartz-zones"}),
+        }
+
+    def prepare(self) -> None:
+        calendar = self.instance
+        self.initial |= {
+            "exclude_weekdays": calendar.exclude_weekdays,
+            "exclude_holidays": calendar.exclude_holidays,
+            "exclude_cron": calendar.exclude_cron,
+            "exclude_dates": "\n".join(calendar.exclude_dates),
+            "exclude_annual": ", ".join(calendar.exclude_annual),
+            "exclude_monthdays": ", ".join(map(str, calendar.exclude_monthdays)),
+        }
+        for name in ("exclude_between", "only_between"):
+            ends = (write_time(time.fromisoformat(end)) for end in getattr(calendar, name))
+            self.initial[name] = "-".join(ends)
+        if "tz" in self.fields:
+            self.fields["tz"].widget.attrs["placeholder"] = settings.TIME_ZONE

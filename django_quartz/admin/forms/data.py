@@ -1,0 +1,115 @@
+"""A data map as rows of key, type and value."""
+
+import json
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext, gettext_lazy
+
+from django_quartz.jobs.values import clean_data, same_json
+
+TYPES = {
+    "text": gettext_lazy("Text"),
+    "number": gettext_lazy("Number"),
+    "boolean": gettext_lazy("True or false"),
+    "json": gettext_lazy("JSON"),
+}
+_TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
+#: With `max_rows`, this keeps a page of forms within Django's default limits on a POST.
+MAX_CHARACTERS = 40_000
+
+
+class Row(NamedTuple):
+    key: str = ""
+    type: str = "text"
+    text: str = ""
+
+    @classmethod
+    def of(cls, key: str, value: object) -> "Row":
+        if isinstance(value, str) and "\r" not in value:  # A text area can't keep a carriage return.
+            return cls(key, "text", value)
+        kind = {bool: "boolean", int: "number", float: "number"}.get(type(value), "json")
+        return cls(key, kind, json.dumps(value, ensure_ascii=False))
+
+    def value(self) -> Any:
+        if self.type == "text":
+            return self.text.replace("\r\n", "\n")
+        if self.type == "boolean":
+            if (truth := _TRUTHS.get(self.text.strip().lower())) is None:
+                raise self.error(gettext("“%(key)s” must be true or false."))
+            return truth
+        if self.type == "number":
+            for number in (int, float):
+                try:
+                    return number(self.text)
+                except ValueError:
+                    continue
+            raise self.error(gettext("“%(key)s” must be a number, such as 7 or 2.5."))
+        try:
+            return json.loads(self.text)
+        except (ValueError, RecursionError):
+            raise self.error(gettext('“%(key)s” must be JSON, such as ["a", 1], {"a": 1} or null.')) from None
+
+    def error(self, message: str) -> ValidationError:
+        return ValidationError(message % {"key": self.key.strip()})
+
+
+class DataWidget(forms.Widget):
+    template_name = "admin/django_quartz/widgets/data.html"
+    #: The keys that have no row.
+    left_out: dict[str, Any] = {}
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        rows = [Row.of(*item) for item in value.items()] if isinstance(value, dict) else value or []
+        context = super().get_context(name, None, attrs)
+        return context | {"rows": [*rows, Row()], "types": TYPES.items(), "left_out": self.left_out}
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[Row]:
+        columns = (data.getlist(f"{name}-{column}") for column in ("key", "type", "value"))
+        rows = (Row(key, kind or "text", text) for key, kind, text in zip_longest(*columns, fillvalue=""))
+        return [row for row in rows if row.key.strip() or row.text.strip()]
+
+    def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
+        return f"{name}-key" not in data
+
+
+class DataField(forms.Field):
+    widget = DataWidget
+
+    def __init__(self, *, max_rows: int = 100, **kwargs: Any) -> None:
+        super().__init__(**{"label": gettext_lazy("Data"), "required": False, **kwargs})
+        self.max_rows = max_rows
+
+    def offer(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The part of `data` that gets rows. Edits count key by key, so the rest is kept."""
+        offered: dict[str, Any] = {}
+        room = MAX_CHARACTERS
+        for key, value in sorted(data.items()):
+            size = len(key) + len(Row.of(key, value).text)
+            is_typable = key and key == key.strip() and key.isprintable()
+            if is_typable and size <= room and len(offered) < self.max_rows:
+                offered[key] = value
+                room -= size
+        self.widget.left_out = {key: value for key, value in data.items() if key not in offered}  # type: ignore[union-attr]
+        return offered
+
+    def to_python(self, value: Any) -> dict[str, Any]:
+        data = {}
+        for row in value:
+            if not (key := row.key.strip()):
+                raise ValidationError(gettext("A value has no key. Name it, or clear the row."))
+            if key in data:
+                raise row.error(gettext("“%(key)s” is there twice. Remove one."))
+            data[key] = row.value()
+        try:
+            return clean_data(data)
+        except ValidationError as error:
+            raise ValidationError(error.messages) from error
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        try:
+            return not same_json(initial or {}, self.to_python(data))
+        except ValidationError:
+            return True

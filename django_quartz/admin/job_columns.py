@@ -1,0 +1,53 @@
+"""The columns of the job list."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from django_quartz.admin.base import QuartzAdmin
+from django_quartz.admin.status import job_statuses
+from django_quartz.models import Execution
+from django_quartz.store.diagnosis import Cluster
+from django_quartz.templatetags.quartz_admin import badge, moment, strip
+
+
+class JobColumns(QuartzAdmin):
+    def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
+        history = self.url(Execution, "changelist") if self.rights(request)["view_execution"] else ""
+        for job, status in zip(rows, job_statuses(rows, Cluster()), strict=True):
+            job.status, job.history_url = status, history
+
+    @admin.display(description=_("job"))
+    def key_(self, job: Any) -> str:
+        return str(job.key)
+
+    @admin.display(description=_("state"))
+    def state_(self, job: Any) -> str:
+        status = job.status
+        badges = badge(status.state)
+        if status.running and job.paused:
+            badges = format_html("{} {}", badges, badge("paused"))
+        alarm = status.alarm.sentence if status.alarm else ""
+        return format_html('{}<div class="quartz-alarm">{}</div>', badges, alarm)
+
+    @admin.display(description=_("schedule"))
+    def schedule_(self, job: Any) -> str:
+        main, others = job.status.main, job.status.others
+        if main is None:
+            return "-"
+        more = ngettext("and %(count)d more trigger", "and %(count)d more triggers", others) % {
+            "count": others
+        }
+        return format_html('{}<div class="quartz-aside">{}</div>', main.schedule, more if others else "")
+
+    @admin.display(description=_("next fire"))
+    def next_fire(self, job: Any) -> str:
+        return moment(job.status.next_fire_time, job.status.now)
+
+    @admin.display(description=_("last runs"))
+    def last_runs(self, job: Any) -> str:
+        return strip(job.status.strip, job.history_url)

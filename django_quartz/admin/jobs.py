@@ -1,0 +1,188 @@
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import admin
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import QuerySet, Value
+from django.forms import CheckboxInput
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.loader import render_to_string
+from django.urls import URLPattern
+from django.utils.html import format_html, format_html_join
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin import filters, unscheduling
+from django_quartz.admin.base import TEMPLATES
+from django_quartz.admin.editing import EditingAdmin
+from django_quartz.admin.forms.job import JobForm, RunNowForm
+from django_quartz.admin.job_columns import JobColumns
+from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, containing, newest_runs
+from django_quartz.admin.status import TriggerStatus, job_statuses
+from django_quartz.admin.targets import describe_target, offered_targets, options_in_force
+from django_quartz.admin.trigger_inline import TriggerFormSet, TriggerInline
+from django_quartz.jobs.options import OPTION_NAMES
+from django_quartz.models import JobDetail, Trigger, database
+from django_quartz.store.diagnosis import Cluster
+from django_quartz.templatetags.quartz_admin import as_json
+
+if TYPE_CHECKING:
+    from django.contrib.admin.options import _FieldsetSpec
+
+_IDENTITY = ("name", "group", "target", "about_target", "description", "durable")
+
+
+class JobDetailAdmin(JobColumns, EditingAdmin):
+    form = JobForm
+    inlines = (TriggerInline,)
+    list_display = ("key_", "state_", "schedule_", "next_fire", "last_runs")
+    list_filter = (filters.JobKindFilter, filters.JobStateFilter, filters.GroupFilter)
+    list_defer = BULK_OF_JOB
+    ordering = ("-durable", "group", "name")
+    search_fields = ("name",)
+    search_help_text = _("By key, target or description. Standing jobs come before one-offs.")
+    actions = ("run_now", "pause", "resume", "stop", "unschedule")
+    row_actions = actions
+    asking_actions = ("unschedule",)
+    live_template = "jobdetail/status.html"
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        text = ("group", Value("."), "name", Value(" "), "target", Value(" "), "description")
+        return containing(queryset, search_term, *text) if search_term else queryset, False
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> "_FieldsetSpec":
+        may_edit = obj is None or self.has_change_permission(request, obj)
+        is_declared = bool(obj and obj.declared)
+        fieldsets: list[Any] = []
+        if may_edit and self.has_operate_permission(request):
+            fieldsets.append((None, {"fields": ("stop_execution", "paused") if obj else ("paused",)}))
+        note = _("Declared in code, which owns its name, target, options and declared triggers.")
+        fields = (*_IDENTITY, "data" if may_edit else "stored_data")
+        fieldsets.append((_("Job"), {"fields": fields, "description": note if is_declared else ""}))
+        options = OPTION_NAMES if may_edit and not is_declared else ("options_",)
+        is_plain = obj is None or all(getattr(obj, name) is None for name in OPTION_NAMES)
+        fieldsets.append((_("Options"), {"fields": options, "classes": ["collapse"] if is_plain else []}))
+        return fieldsets
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
+        return ("about_target", "stored_data", "options_", *(_IDENTITY if obj and obj.declared else ()))
+
+    @admin.display(description=_("code"))
+    def about_target(self, job: JobDetail) -> str:
+        context = {"target": job.code and describe_target(job.code), "path": job.target}
+        html = render_to_string(f"{TEMPLATES}/parts/target.html", context)
+        return format_html('<div id="quartz-target">{}</div>', html)
+
+    @admin.display(description=_("data"))
+    def stored_data(self, job: JobDetail) -> str:
+        return format_html('<pre class="quartz-text">{}</pre>', as_json(job.data))
+
+    @admin.display(description=_("in force"))
+    def options_(self, job: JobDetail) -> str:
+        rows = format_html_join("", "<dt>{}</dt><dd>{}</dd>", options_in_force(job))
+        return format_html('<dl class="quartz-facts">{}</dl>', rows)
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if "target" in context["adminform"].form.fields:
+            context["targets"] = [describe_target(target) for target in offered_targets()]
+        response = super().render_change_form(request, context, *args, **kwargs)
+        for inline in context["inline_admin_formsets"]:
+            if context["original"] and isinstance(inline.formset, TriggerFormSet):
+                inline.formset.describe(context["cluster"])
+        return response
+
+    def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        cluster = Cluster()
+        runs = newest_runs("job_id", row.pk).defer(*BULK_OF_RUN)
+        extra = row.triggers.extra_fires().filter(next_fire_time__isnull=False).order_by("next_fire_time")
+        return {
+            "cluster": cluster,
+            "now": cluster.now,
+            "status": job_statuses([row], cluster)[0],
+            "last_started": runs.filter(started_at__isnull=False).first(),
+            "last_ended": runs.filter(started_at__isnull=False, finished_at__isnull=False).first(),
+            "pending": [TriggerStatus.of(trigger, cluster) for trigger in extra[:5]],
+        }
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        # Before the form's transaction: a run that holds the job's row must hear of the stop to let go.
+        if CheckboxInput().value_from_datadict(request.POST, request.FILES, "stop_execution"):
+            job = self.get_object(request, unquote(object_id))
+            if not (self.has_operate_permission(request) and self.has_change_permission(request, job)):
+                raise PermissionDenied
+            if job:
+                self.stop(request, JobDetail.objects.filter(pk=job.pk))
+        return super().change_view(request, object_id, form_url, extra_context)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        form.check_triggers()
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        names, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        if names and (count := Trigger.objects.filter(job__in=[job.pk for job in objs]).count()):
+            counts[Trigger._meta.verbose_name_plural] = count
+            if not request.user.has_perm("django_quartz.delete_trigger"):
+                lacking.add(str(Trigger._meta.verbose_name))
+        return names, counts, lacking, protected
+
+    def own_urls(self) -> list[URLPattern]:
+        return [*super().own_urls(), self.route("<int:pk>/run/", self.run_with_data_view, "run")]
+
+    def run_with_data_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        job = self.viewable_row(request, pk)
+        if not (self.has_operate_permission(request) and self.has_change_permission(request, job)):
+            raise PermissionDenied
+        form = RunNowForm(request.POST if request.method == "POST" else None)
+
+        def run() -> None:
+            job.run_now(form.cleaned_data["data"])
+            self.log(request, [job], _("Asked to run now, with data."))
+
+        if form.is_valid():
+            try:
+                database.write(run)
+            except ValidationError as error:
+                form.add_error("data", ValidationError(error.messages))
+            else:
+                self.tell_queued(request, 1)
+                return HttpResponseRedirect(self.url(JobDetail, "change", pk))
+        context = {"title": gettext("Run now"), "subtitle": job.key, "original": job, "form": form}
+        target = {"target": job.code and describe_target(job.code), "path": job.target}
+        return self.page(request, "jobdetail/run.html", {**context, **target, "has_view_permission": True})
+
+    @admin.action(description=_("Run now"), permissions=["operate"])
+    def run_now(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:
+        count = self.attempt_each(
+            request, self.selection(queryset), JobDetail.run_now, _("Asked to run now.")
+        )
+        self.tell_queued(request, count)
+
+    @admin.action(description=_("Pause"), permissions=["operate"])
+    def pause(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:
+        count = self.operate(request, self.selection(queryset.filter(paused=False)), "pause", _("Paused."))
+        self.tell(request, count, ngettext("Paused %(count)d job.", "Paused %(count)d jobs.", count))
+
+    @admin.action(description=_("Resume"), permissions=["operate"])
+    def resume(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:
+        count = self.operate(request, self.selection(queryset.filter(paused=True)), "resume", _("Resumed."))
+        self.tell(request, count, ngettext("Resumed %(count)d job.", "Resumed %(count)d jobs.", count))
+
+    @admin.action(description=_("Stop execution and pause"), permissions=["operate"])
+    def stop(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:
+        jobs = self.selection(queryset)
+        # In no transaction of ours, so that the runs hear of it before their jobs are locked.
+        batches = database.batches(job.pk for job in jobs)
+        asked = sum(JobDetail.objects.filter(pk__in=ids).stop() for ids in batches)
+        self.log(request, jobs, _("Stopped execution and paused."))
+        runs = ngettext("Asked %(count)d run to stop.", "Asked %(count)d runs to stop.", asked)
+        paused = ngettext("%(count)d job is now paused.", "%(count)d jobs are now paused.", len(jobs))
+        self.tell(request, len(jobs), f"{runs % {'count': asked}} {paused}")
+
+    @admin.action(description=_("Unschedule"), permissions=["change"])
+    def unschedule(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> HttpResponse | None:
+        return unscheduling.unschedule(self, request, queryset)

@@ -1,0 +1,87 @@
+"""Lists and searches whose cost doesn't grow with the tables."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django.contrib.admin.views.main import ChangeList
+from django.core.paginator import Paginator
+from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Concat, Lower
+from django.http import HttpRequest
+
+from django_quartz.models import Execution, JobDetail, database
+
+if TYPE_CHECKING:
+    _Paginator = Paginator[Any]
+else:
+    _Paginator = Paginator
+
+MAX_LISTED = 10_000
+FAILURES = ("failed", "timed_out", "lost", "abandoned")
+#: Columns that may be large, and that no list shows.
+BULK_OF_JOB = ("data", "definition", "checkpoints")
+BULK_OF_RUN = ("data", "trigger_data", "result", "error", "log")
+
+
+class CappedPaginator(_Paginator):
+    """Counts no further than people page."""
+
+    @cached_property
+    def _found(self) -> int:
+        return int(self.object_list.order_by().values("pk")[: MAX_LISTED + 1].count())  # type: ignore[attr-defined]
+
+    @cached_property
+    def count(self) -> int:
+        return min(self._found, MAX_LISTED)
+
+    @property
+    def is_capped(self) -> bool:
+        return self._found > MAX_LISTED
+
+
+class PreparedChangeList(ChangeList):
+    """Lets its admin load what a page of rows needs in one go."""
+
+    def get_results(self, request: HttpRequest) -> None:
+        admin: Any = self.model_admin
+        self.queryset = self.queryset.defer(*admin.list_defer)
+        super().get_results(request)
+        if request.method != "POST":
+            admin.prepare_rows(request, list(self.result_list))
+
+    def rest_url(self) -> str:
+        """The same list, from after this page. It suits a list in descending order of ids."""
+        return self.get_query_string({"id__lt": min(row.pk for row in self.result_list)})
+
+
+def containing(queryset: QuerySet[Any], term: str, *parts: Any) -> QuerySet[Any]:
+    """The rows in whose joined `parts` each word occurs. MySQL's icontains would heed case in our keys."""
+    text = Concat(*parts, output_field=TextField()) if parts[1:] else parts[0]
+    queryset = queryset.alias(searched=Lower(text))
+    for word in term.split()[:10]:
+        queryset = queryset.filter(searched__contains=Lower(Value(word)))
+    return queryset
+
+
+def newest_runs(column: str, value: Any) -> QuerySet[Execution]:
+    """The runs with this job or status, newest first, by the index on that column and the id."""
+    if database.connection().vendor == "postgresql":
+        # Given an equality, it may walk the whole table by id, hoping to meet a match soon.
+        runs = Execution.objects.filter(**{f"{column}__gte": value, f"{column}__lte": value})
+    else:
+        runs = Execution.objects.filter(**{column: value})
+    return runs.order_by(f"-{column}", "-pk")
+
+
+def last_runs(job_ids: Collection[int], count: int, *columns: str) -> dict[int, list[Any]]:
+    """Some columns of each job's last `count` runs, oldest first, as named tuples."""
+    oldest = Subquery(newest_runs("job_id", OuterRef("pk")).values("pk")[count - 1 : count])
+    wanted = Q(pk__in=[])
+    for job_id, since in JobDetail.objects.filter(pk__in=job_ids).values_list("pk", oldest):
+        wanted |= Q(job=job_id, pk__gte=since) if since else Q(job=job_id)
+    runs = defaultdict(list)
+    for run in sorted(Execution.objects.filter(wanted).values_list("id", "job_id", *columns, named=True)):
+        runs[run.job_id].append(run)
+    return runs

@@ -1,0 +1,52 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin.base import ReadOnlyAdmin
+from django_quartz.admin.lists import BULK_OF_RUN
+from django_quartz.admin.status import node_state
+from django_quartz.models import Execution, Node, database
+from django_quartz.store.diagnosis import Cluster
+from django_quartz.templatetags.quartz_admin import badge, brief_moment, moment
+
+
+class NodeAdmin(ReadOnlyAdmin):
+    list_display = ("name", "state_", "busy", "groups_", "host", "pid", "started", "heartbeat")
+    list_defer = ("targets", "declarations")
+    ordering = ("name", "started_at")
+    live_template = "node/status.html"
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"live_nodes": Node.objects.alive, **(extra_context or {})})
+
+    def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
+        cluster = Cluster()
+        for node in rows:
+            node.cluster = cluster
+
+    @admin.display(description=_("state"))
+    def state_(self, node: Any) -> str:
+        return badge(node_state(node, node.cluster.now))
+
+    @admin.display(description=_("busy threads"))
+    def busy(self, node: Any) -> str:
+        return f"{node.cluster.busy_threads[node.pk]} / {node.threads}"
+
+    @admin.display(description=_("groups"))
+    def groups_(self, node: Any) -> Any:
+        return ", ".join(node.groups) or _("All")
+
+    @admin.display(description=_("started"), ordering="started_at")
+    def started(self, node: Any) -> str:
+        return moment(node.started_at, node.cluster.now)
+
+    @admin.display(description=_("last heartbeat"), ordering="last_heartbeat")
+    def heartbeat(self, node: Any) -> str:
+        return brief_moment(node.last_heartbeat, node.cluster.now)
+
+    def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        now = database.now()
+        running = Execution.objects.running().filter(node_id=row.pk).defer(*BULK_OF_RUN).order_by("pk")
+        return {"now": now, "state": node_state(row, now), "running": list(running)}

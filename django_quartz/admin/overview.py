@@ -1,0 +1,82 @@
+"""The scheduler on one page."""
+
+from typing import Any
+
+from django.apps.registry import Apps
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin import timeline
+from django_quartz.admin.base import ReadOnlyAdmin
+from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, FAILURES, newest_runs
+from django_quartz.admin.status import TriggerStatus, node_state
+from django_quartz.models import Execution, Node, Trigger
+from django_quartz.store.diagnosis import Cluster
+
+MAX_RUNNING = 30
+MAX_ROWS = 8
+
+
+class Overview(models.Model):
+    """Gives the page a line in the admin's menu. In a registry of its own, it has no table or migration."""
+
+    id = models.BigAutoField(primary_key=True)
+
+    class Meta:
+        apps = Apps()
+        app_label = "django_quartz"
+        verbose_name = verbose_name_plural = _("overview")
+
+    def __str__(self) -> str:
+        return str(self._meta.verbose_name)
+
+
+class OverviewAdmin(ReadOnlyAdmin):
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        rights = self.rights(request)
+        return any(rights[f"view_{name}"] for name in ("jobdetail", "trigger", "execution", "node"))
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("", self.changelist_view, "changelist"), self.route("live/", self.panels, "live")]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        context = {"title": _("Scheduler overview"), **self._context(request), **(extra_context or {})}
+        return self.page(request, "overview.html", context)
+
+    def panels(self, request: HttpRequest) -> HttpResponse:
+        return self.fragment(request, "parts/overview.html", self._context(request))
+
+    def _context(self, request: HttpRequest) -> dict[str, Any]:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        rights, cluster = self.rights(request), Cluster()
+        reach = asked if (asked := request.GET.get("reach")) in timeline.REACHES else "1h"
+        context: dict[str, Any] = {"now": cluster.now, "live_nodes": cluster.nodes, "reach": reach}
+        if rights["view_node"]:
+            nodes = Node.objects.members().defer("targets", "declarations")
+            context["nodes"] = [(n, node_state(n, cluster.now), cluster.busy_threads[n.pk]) for n in nodes]
+        if rights["view_trigger"]:
+            context["coming"] = [TriggerStatus.of(trigger, cluster) for trigger in _next_triggers()]
+        if rights["view_execution"]:
+            running = list(Execution.objects.running().defer(*BULK_OF_RUN).order_by("pk")[:MAX_RUNNING])
+            failures = _last_failures()
+            more = max(cluster.busy_threads.total() - MAX_RUNNING, 0)
+            context |= {"running": running, "more_running": more, "failures": failures}
+            if rights["view_trigger"]:
+                context["timeline"] = timeline.draw(cluster.now, reach, [*running, *failures])
+        return context
+
+
+def _next_triggers() -> list[Trigger]:
+    due = Trigger.objects.filter(due_at__isnull=False).order_by("due_at", "-priority", "pk")
+    return list(due.select_related("job").defer("data", *(f"job__{n}" for n in BULK_OF_JOB))[:MAX_ROWS])
+
+
+def _last_failures() -> list[Execution]:
+    runs = [
+        run for status in FAILURES for run in newest_runs("status", status).defer(*BULK_OF_RUN)[:MAX_ROWS]
+    ]
+    return sorted(runs, key=lambda run: run.finished_at or run.scheduled_time, reverse=True)[:MAX_ROWS]

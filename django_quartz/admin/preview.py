@@ -1,0 +1,62 @@
+"""A trigger's next fires, in its own zone."""
+
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from django.core.exceptions import ValidationError
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+
+from django_quartz.admin.forms.schedules import zone_of
+from django_quartz.models import Trigger
+from django_quartz.schedules import Fire, Timeline
+
+FIRES = 5
+
+
+class ShownFire(NamedTuple):
+    time: datetime
+    text: str
+    notes: list[str]
+
+
+class Preview(NamedTuple):
+    description: str
+    fires: list[ShownFire]
+    now: datetime
+    #: Why there are no fires, or why they are only what would be.
+    remark: str = ""
+
+
+def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Preview:
+    description, zone = trigger.schedule.describe(), zone or zone_of(trigger.schedule)
+    try:
+        timeline = trigger.timeline()
+    except ValidationError as error:  # This process may lack the package for a calendar's holidays.
+        return Preview(description, [], now, " ".join(error.messages))
+    fire, remark = trigger.pending, ""
+    if trigger.unscheduled and not trigger.is_one_off:
+        fire, remark = timeline.first(now), _("If it were rescheduled:")
+    elif fire and trigger.paused_since:
+        fire = fire if trigger.is_one_off else timeline.first(max(fire.time, now))
+        remark = _("If it were resumed:")
+    fires: list[ShownFire] = []
+    while fire and len(fires) < FIRES:
+        fires.append(ShownFire(fire.time, _local(fire.time, zone), _notes(timeline, fire, zone)))
+        # What becomes of the other overdue fires is up to the misfire policy.
+        fire = timeline.after(max(fire.time, now))
+    return Preview(description, fires, now, remark if fires else _("No more fires."))
+
+
+def _notes(timeline: Timeline, fire: Fire, zone: tzinfo) -> list[str]:
+    notes = []
+    if fire.nominal != fire.time:
+        notes.append(_("moved by the calendar from %(time)s") % {"time": _local(fire.nominal, zone)})
+    if timeline.shifted_by_clock_change(fire):
+        notes.append(_("moved by the clock change"))
+    return notes
+
+
+def _local(instant: datetime, zone: tzinfo) -> str:
+    local = instant.astimezone(zone)
+    return f"{date_format(local, 'D')} {local:%Y-%m-%d %H:%M:%S %Z}"

@@ -1,0 +1,182 @@
+"""Recent and coming runs by job, as marks on a line. Its cost is bounded however many there are."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from django.core.exceptions import ValidationError
+from django.db.models import F, Min, Q
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from django_quartz.admin.lists import last_runs
+from django_quartz.admin.triggers import load_calendars
+from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.templatetags.quartz_admin import label, sign, stamp, tone
+
+#: How far the picture reaches to each side of now.
+REACHES = {
+    "5m": (timedelta(minutes=5), _("5 minutes")),
+    "1h": (timedelta(hours=1), _("1 hour")),
+    "1d": (timedelta(days=1), _("1 day")),
+}
+MAX_JOBS = 12
+MAX_RUNS = 400
+MAX_TRIGGERS = 100
+#: What falls into the same slot of the line is drawn as one mark.
+SLOTS = 240
+#: Which state a slot shows, the most important last.
+_TONES = ("quiet", "good", "active", "warning", "bad")
+_COLUMNS = ("status", "scheduled_time", "started_at", "finished_at")
+
+
+class Mark(NamedTuple):
+    #: A run's status; "coming"; or "unread" where there are more runs than were read.
+    state: str
+    first: int
+    last: int
+    title: str
+    run_id: int | None = None
+
+    @property
+    def left(self) -> str:
+        return f"{self.first / SLOTS:.2%}"
+
+    @property
+    def width(self) -> str:
+        return f"{(self.last + 1 - self.first) / SLOTS:.2%}"
+
+    @property
+    def middle(self) -> str:
+        return f"{(self.first + self.last + 1) / 2 / SLOTS:.2%}"
+
+    @property
+    def tone(self) -> str:
+        return tone(self.state)
+
+    @property
+    def sign(self) -> str:
+        """Success is the plain mark."""
+        return "" if self.state == "succeeded" else sign(self.state)
+
+
+@dataclass
+class Lane:
+    name: str
+    job_id: int | None = None
+    marks: list[Mark] = field(default_factory=list)
+
+
+@dataclass
+class Picture:
+    now: datetime
+    reach: timedelta
+    lanes: list[Lane] = field(default_factory=list)
+    is_partial: bool = False
+    reaches = [(key, name) for key, (_length, name) in REACHES.items()]
+
+    @property
+    def start(self) -> datetime:
+        return self.now - self.reach
+
+    @property
+    def end(self) -> datetime:
+        return self.now + self.reach
+
+    def signed_states(self) -> list[str]:
+        return sorted({mark.state for lane in self.lanes for mark in lane.marks if mark.run_id and mark.sign})
+
+    def has_unread(self) -> bool:
+        return any(mark.state == "unread" for lane in self.lanes for mark in lane.marks)
+
+    def ticks(self) -> list[str]:
+        form = "%H:%M" if self.reach < timedelta(days=1) else "%m-%d %H:%M"
+        return [timezone.localtime(self.start + self.reach * n / 2).strftime(form) for n in range(5)]
+
+    def add_lane(self, lane: Lane, runs: list[Any], triggers: Iterable[Trigger], read_since: Any) -> None:
+        if read_since and read_since > self.start:
+            title = gettext("Earlier runs are too many to draw")
+            lane.marks.append(Mark("unread", 0, self._slot(read_since) - 1, title))
+        lane.marks += [*self._past(runs), *self._coming(triggers)]
+        if any(mark.state != "unread" for mark in lane.marks):
+            self.lanes.append(lane)
+
+    def _slot(self, instant: datetime) -> int:
+        return min(max(int((instant - self.start) / (2 * self.reach) * SLOTS), 0), SLOTS - 1)
+
+    def _past(self, runs: list[Any]) -> Iterator[Mark]:
+        slots: dict[int, Any] = {}
+        for run in sorted(runs, key=lambda run: _TONES.index(tone(run.status))):
+            began = run.started_at or run.scheduled_time
+            ended = (run.finished_at or self.now) if run.started_at else began
+            if ended >= self.start:
+                slots |= dict.fromkeys(range(self._slot(began), self._slot(ended) + 1), run)
+        for first, last in _stretches({slot: run.status for slot, run in slots.items()}):
+            run = slots[last]
+            title = f"{label(run.status)}, {stamp(run.started_at or run.scheduled_time)}"
+            yield Mark(run.status, first, last, title, run.id)
+
+    def _coming(self, triggers: Iterable[Trigger]) -> Iterator[Mark]:
+        slots: dict[int, datetime] = {}
+        for trigger in triggers:
+            with suppress(ValidationError):  # This process may lack the package for a calendar's holidays.
+                timeline, fire = trigger.timeline(), trigger.pending
+                while fire and fire.time < self.end:
+                    slot = self._slot(max(fire.time, self.now))
+                    slots.setdefault(slot, fire.time)
+                    while slot in slots:
+                        slot += 1
+                    fire = timeline.first(self.start + 2 * self.reach * slot / SLOTS)
+        for first, last in _stretches(dict.fromkeys(slots, "")):
+            yield Mark("coming", first, last, gettext("Due %(time)s") % {"time": stamp(slots[first])})
+
+
+def draw(now: datetime, reach: str, notable: list[Execution]) -> Picture:
+    """A lane for each of some standing jobs, first those of the `notable` runs, and one for one-offs."""
+    picture = Picture(now, REACHES[reach][0])
+    jobs = _standing_jobs(picture, notable)
+    picture.is_partial = len(jobs) > MAX_JOBS
+    jobs = sorted(jobs[:MAX_JOBS], key=lambda job: job.key)
+    runs = last_runs([job.pk for job in jobs], MAX_RUNS, *_COLUMNS)
+    due = Trigger.objects.filter(due_at__lte=picture.end).defer("data").order_by("due_at")
+    triggers = list(due.filter(job__in=jobs)[: MAX_TRIGGERS + 1])
+    one_offs = list(due.filter(job__durable=False)[: MAX_TRIGGERS + 1])
+    picture.is_partial |= max(len(triggers), len(one_offs)) > MAX_TRIGGERS
+    load_calendars([*triggers, *one_offs])
+    for job in jobs:
+        its, its_triggers = runs[job.pk], [trigger for trigger in triggers if trigger.job_id == job.pk]
+        picture.add_lane(Lane(job.key, job.pk), its, its_triggers, _read_since(its))
+    newest = list(
+        Execution.objects.order_by("-pk").values_list("id", "job_id", *_COLUMNS, named=True)[:MAX_RUNS]
+    )
+    its_jobs = JobDetail.objects.filter(pk__in={run.job_id for run in newest}, durable=True)
+    standing = set(its_jobs.values_list("pk", flat=True))
+    others = [run for run in newest if run.job_id not in standing]
+    picture.add_lane(Lane(gettext("One-off jobs")), others, one_offs, _read_since(newest[::-1]))
+    return picture
+
+
+def _standing_jobs(picture: Picture, notable: list[Execution]) -> list[JobDetail]:
+    in_reach = Q(due_at__lte=picture.end) | Q(previous_fire_time__gte=picture.start)
+    by_job = Trigger.objects.filter(in_reach, job__durable=True).values("job").annotate(due=Min("due_at"))
+    soonest = by_job.order_by(F("due").asc(nulls_last=True), "job").values_list("job", flat=True)
+    recent = [run.job_id for run in notable if (run.finished_at or picture.now) >= picture.start]
+    ids = list(dict.fromkeys([*recent, *soonest[: MAX_JOBS + 1]]))
+    jobs = JobDetail.objects.filter(pk__in=ids, durable=True).only("group", "name").in_bulk()
+    return [jobs[pk] for pk in ids if pk in jobs]
+
+
+def _read_since(runs: list[Any]) -> datetime | None:
+    return runs[0].started_at or runs[0].scheduled_time if len(runs) >= MAX_RUNS else None
+
+
+def _stretches(states: dict[int, str]) -> Iterator[tuple[int, int]]:
+    """The first and last of each series of neighbouring slots in one state."""
+    for state, group in groupby(range(SLOTS), states.get):
+        if state is not None:
+            slots = list(group)
+            yield slots[0], slots[-1]

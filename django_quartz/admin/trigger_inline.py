@@ -1,0 +1,113 @@
+"""A job's triggers on its form."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+
+from django_quartz.admin.base import TEMPLATES
+from django_quartz.admin.editing import page_of
+from django_quartz.admin.forms.trigger import TriggerForm
+from django_quartz.admin.preview import preview
+from django_quartz.admin.status import TriggerStatus, in_firing_order
+from django_quartz.admin.triggers import editor_fieldsets, load_calendars
+from django_quartz.models import Trigger
+from django_quartz.store.diagnosis import Cluster
+
+if TYPE_CHECKING:
+    _FormSet, _Inline = forms.BaseInlineFormSet[Any, Any, Any], admin.StackedInline[Any, Any]
+else:
+    _FormSet, _Inline = forms.BaseInlineFormSet, admin.StackedInline
+
+MAX_INLINE = 10
+
+
+class InlineTriggerForm(TriggerForm):
+    #: Whether the page showed a trigger here that has since been deleted.
+    is_gone = False
+
+    def prepare(self) -> None:
+        super().prepare()
+        if "data" in self.fields:
+            self.fields["data"].max_rows = 10  # type: ignore[attr-defined]
+
+    def clean(self) -> dict[str, Any]:
+        if self.is_gone:
+            raise forms.ValidationError(_("This trigger has been deleted. Open the job again."))
+        return super().clean()
+
+
+class TriggerFormSet(_FormSet):
+    def get_queryset(self) -> Any:
+        return self._triggers
+
+    @cached_property
+    def _triggers(self) -> list[Trigger]:
+        """The first few; or, once posted, those that the page showed, whichever are first by now."""
+        regular: QuerySet[Trigger] = self.queryset.regular()  # type: ignore[union-attr]
+        if self.is_bound:
+            posted = (self.data.get(f"{self.add_prefix(n)}-id", "") for n in range(self.initial_form_count()))
+            triggers = list(regular.filter(pk__in=[pk for pk in posted if pk.isdecimal()]))
+        else:
+            triggers = sorted(in_firing_order(regular)[:MAX_INLINE], key=lambda trigger: trigger.pk)
+        load_calendars(triggers)
+        for trigger in triggers:
+            trigger.job = self.instance
+        return triggers
+
+    def initial_form_count(self) -> int:
+        return min(super().initial_form_count(), self.absolute_max)
+
+    def add_fields(self, form: Any, index: int | None) -> None:
+        # Django's own fields would cost a query each, and refuse the whole page over a pruned trigger.
+        form.fields["id"] = forms.CharField(required=False, widget=forms.HiddenInput)
+        form.initial["id"] = form.data.get(form.add_prefix("id")) or str(form.instance.pk or "")
+        if index is not None and index < self.initial_form_count() and form.instance._state.adding:
+            form.is_gone = form.empty_permitted = True
+
+    def clean(self) -> None:
+        """Saving finds names that are taken. Django's check would take two blank names for the same."""
+
+    def describe(self, cluster: Cluster) -> None:
+        for form in self.initial_forms:
+            if not form.is_gone:
+                form.status = TriggerStatus.of(form.instance, cluster)
+                form.preview = preview(form.instance, cluster.now)
+
+    def total(self) -> int:
+        return int(self.queryset.regular().count())  # type: ignore[union-attr]
+
+    def save(self, commit: bool = True) -> list[Trigger]:
+        self.new_objects, self.changed_objects, self.deleted_objects = [], [], []
+        for form in self.forms:
+            if not form.has_changed():
+                continue
+            form.instance.job = self.instance
+            if form.instance._state.adding:
+                self.new_objects.append(form.instance)
+            else:
+                self.changed_objects.append((form.instance, form.changed_data))
+            form.store()
+        return [*self.new_objects, *(trigger for trigger, _names in self.changed_objects)]
+
+
+class TriggerInline(_Inline):
+    model = Trigger
+    fk_name = "job"
+    form = InlineTriggerForm
+    formset = TriggerFormSet
+    template = f"{TEMPLATES}/jobdetail/triggers.html"
+    fieldsets = editor_fieldsets()
+    can_delete = False
+
+    def get_extra(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> int:
+        return 0 if obj else 1
+
+    def get_formset(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
+        formset: Any = super().get_formset(request, obj, **kwargs)
+        formset.form.page = page_of(request)
+        return formset

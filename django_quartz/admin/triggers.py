@@ -1,0 +1,169 @@
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import F, Prefetch, QuerySet, Value
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.urls import URLPattern
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from django_quartz.admin import filters, unscheduling
+from django_quartz.admin.base import TEMPLATES
+from django_quartz.admin.editing import EditingAdmin, page_of
+from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_restart, reschedule
+from django_quartz.admin.lists import containing
+from django_quartz.admin.preview import preview
+from django_quartz.admin.status import TriggerStatus
+from django_quartz.models import Calendar, JobDetail, Trigger, database
+from django_quartz.store.diagnosis import Cluster
+from django_quartz.templatetags.quartz_admin import badge, brief_moment, moment
+
+if TYPE_CHECKING:
+    from django.contrib.admin.options import _FieldsetSpec
+
+_SCHEDULE = ("kind", "expression", "interval", "repeat", "window_start", "window_end", "weekdays", "instant")
+_DETAILS = ("start_at", "end_at", "misfire", "priority", "jitter", "data")
+
+
+def editor_fieldsets(*first: str) -> "_FieldsetSpec":
+    return [
+        (None, {"fields": (*first, "name", *_SCHEDULE, "tz", "calendar", "on_excluded")}),
+        (_("Start, end, misfires and data"), {"fields": _DETAILS, "classes": ["collapse"]}),
+    ]
+
+
+def load_calendars(triggers: list[Trigger]) -> None:
+    calendars = Calendar.objects.with_bases({t.calendar_id for t in triggers if t.calendar_id})
+    for trigger in triggers:
+        trigger.calendar = calendars.get(trigger.calendar_id or 0)
+
+
+class TriggerAdmin(EditingAdmin):
+    form = TriggerForm
+    list_display = ("key_", "state_", "schedule_", "next_fire", "previous_fire")
+    list_filter = (filters.TriggerStateFilter, filters.TriggerKindFilter, filters.GroupFilter)
+    list_defer = ("data", "carry")
+    ordering = (F("next_fire_time").asc(nulls_last=True), "-pk")  # type: ignore[assignment]
+    search_fields = ("name",)
+    search_help_text = _("By the trigger's key: its job's group and name, and its own name.")
+    autocomplete_fields = ("job",)
+    actions = ("run_now", "pause", "resume", "unschedule", "reschedule")
+    row_actions = actions
+    asking_actions = ("unschedule",)
+    live_template = "trigger/status.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
+        # Not a join, which would make the database sort every trigger together with its job.
+        jobs = Prefetch("job", JobDetail.objects.defer("definition", "checkpoints"))
+        return super().get_queryset(request).prefetch_related(jobs)
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        key = ("job__group", Value("."), "job__name", Value(":"), "name")
+        return containing(queryset, search_term, *key) if search_term else queryset, False
+
+    def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
+        cluster = Cluster()
+        for trigger in rows:
+            trigger.status = TriggerStatus.of(trigger, cluster)
+
+    @admin.display(description=_("trigger"))
+    def key_(self, trigger: Any) -> str:
+        return str(trigger.key)
+
+    @admin.display(description=_("state"))
+    def state_(self, trigger: Any) -> str:
+        obstacle = trigger.status.obstacle
+        look = "quartz-alarm" if trigger.status.is_alarming else "quartz-aside"
+        sentence = obstacle.sentence if obstacle else ""
+        return format_html('{}<div class="{}">{}</div>', badge(trigger.status.state), look, sentence)
+
+    @admin.display(description=_("schedule"))
+    def schedule_(self, trigger: Any) -> str:
+        return str(trigger.status.schedule)
+
+    @admin.display(description=_("next fire"), ordering="next_fire_time")
+    def next_fire(self, trigger: Any) -> str:
+        return moment(trigger.status.next_fire_time, trigger.status.now)
+
+    @admin.display(description=_("previous fire"), ordering="previous_fire_time")
+    def previous_fire(self, trigger: Any) -> str:
+        return brief_moment(trigger.previous_fire_time, trigger.status.now)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> "_FieldsetSpec":
+        return editor_fieldsets() if obj else editor_fieldsets("job")
+
+    def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        cluster = Cluster()
+        load_calendars([row])
+        retries = list(row.follow_ups.filter(next_fire_time__isnull=False).order_by("next_fire_time")[:5])
+        for retry in retries:
+            retry.job = row.job
+        return {
+            "now": cluster.now,
+            "status": TriggerStatus.of(row, cluster),
+            "preview": preview(row, cluster.now),
+            "pending": [TriggerStatus.of(retry, cluster) for retry in retries],
+            "can_restart": row.next_fire_time is None and can_restart(row),
+        }
+
+    def own_urls(self) -> list[URLPattern]:
+        return [*super().own_urls(), self.route("preview/", self.preview_view, "preview")]
+
+    def preview_view(self, request: HttpRequest) -> HttpResponse:
+        """The fires that the editor's values would give, or their mistakes by field."""
+        pk = request.GET.get("id", "")
+        trigger = self.get_object(request, pk) if pk else None
+        if not (self.has_change_permission(request, trigger) if pk else self.has_add_permission(request)):
+            raise PermissionDenied
+        form = type("PreviewForm", (TimingForm,), {"page": page_of(request)})(request.GET, instance=trigger)
+        html = ""
+        if form.is_valid():
+            now = database.now()
+            try:
+                context = {"preview": preview(form.draft(now), now, form.zone)}
+                html = render_to_string(f"{TEMPLATES}/parts/preview.html", context)
+            except ValidationError as error:
+                form.report(error)
+        # What hasn't been typed yet is no mistake.
+        errors = {
+            name: [message for error in errors if error.code != "required" for message in error.messages]
+            for name, errors in form.errors.as_data().items()
+        }
+        return JsonResponse(
+            {"html": html, "errors": {name: found for name, found in errors.items() if found}}
+        )
+
+    @admin.action(description=_("Run now, with the trigger's data"), permissions=["operate"])
+    def run_now(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:
+        rows = self.selection(queryset)
+        count = self.attempt_each(
+            request, rows, lambda row: row.job.run_now(row.data), _("Asked to run now.")
+        )
+        self.tell_queued(request, count)
+
+    @admin.action(description=_("Pause"), permissions=["operate"])
+    def pause(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:
+        count = self.operate(request, self.selection(queryset.filter(paused=False)), "pause", _("Paused."))
+        self.tell(request, count, ngettext("Paused %(count)d trigger.", "Paused %(count)d triggers.", count))
+
+    @admin.action(description=_("Resume"), permissions=["operate"])
+    def resume(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:
+        count = self.operate(request, self.selection(queryset.filter(paused=True)), "resume", _("Resumed."))
+        self.tell(
+            request, count, ngettext("Resumed %(count)d trigger.", "Resumed %(count)d triggers.", count)
+        )
+
+    @admin.action(description=_("Unschedule"), permissions=["change"])
+    def unschedule(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> HttpResponse | None:
+        return unscheduling.unschedule(self, request, queryset)
+
+    @admin.action(description=_("Reschedule"), permissions=["change"])
+    def reschedule(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:
+        rows = self.selection(queryset.filter(next_fire_time__isnull=True))
+        count = self.attempt_each(request, rows, reschedule, _("Rescheduled."))
+        if count or not rows:
+            message = ngettext("Rescheduled %(count)d trigger.", "Rescheduled %(count)d triggers.", count)
+            self.tell(request, count, message)

@@ -1,0 +1,42 @@
+"""The question before unscheduling, which jobs and triggers share."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
+
+from django_quartz.admin.base import QuartzAdmin, Unfit, is_confirmed
+from django_quartz.admin.lists import BULK_OF_JOB
+from django_quartz.admin.status import TriggerStatus, in_firing_order
+from django_quartz.models import Trigger, database
+
+MAX_NAMED = 20
+
+
+def unschedule(admin: QuartzAdmin, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse | None:
+    rows = admin.selection(queryset)
+    ids = [row.pk for row in rows]
+    if is_confirmed(request):
+        count = admin.operate(request, rows, "unschedule", gettext_lazy("Unscheduled."))
+        message = ngettext(
+            "Unscheduled %(count)d trigger. Reschedule, on its page, makes it fire again.",
+            "Unscheduled %(count)d triggers. Reschedule, in the list of triggers, makes them fire again.",
+            count,
+        )
+        admin.tell(request, count, message)
+        return None
+    affected = Q(pk__in=ids) | Q(parent__in=ids) if admin.model is Trigger else Q(job__in=ids)
+    live = Trigger.objects.filter(affected, next_fire_time__isnull=False)
+    if not (count := live.count()):
+        raise Unfit(_("There is nothing to unschedule: no fire or retry is pending."))
+    named = in_firing_order(live).select_related("job").defer(*(f"job__{name}" for name in BULK_OF_JOB))
+    now = database.now()
+    return admin.ask_first(
+        request,
+        "unschedule.html",
+        title=_("Unschedule?"),
+        statuses=[TriggerStatus(trigger, None, now) for trigger in named[:MAX_NAMED]],
+        more=max(count - MAX_NAMED, 0),
+    )

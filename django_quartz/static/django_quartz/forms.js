@@ -1,0 +1,117 @@
+// What makes the forms quicker to use. They work without it.
+"use strict";
+{
+    const TIMING = [
+        "kind", "expression", "interval", "repeat", "window_start", "window_end", "weekdays", "instant", "tz",
+        "start_at", "end_at", "calendar", "on_excluded",
+    ];
+    const nameOf = input => input.name.split("-").pop();
+
+    // The preview of a trigger's fires
+
+    const pending = new WeakMap();
+
+    function previewSoon(editor) {
+        pending.get(editor)?.abort();
+        const controller = new AbortController();
+        pending.set(editor, controller);
+        setTimeout(() => controller.signal.aborted || preview(editor, controller.signal), 200);
+    }
+
+    async function preview(editor, signal) {
+        const inputs = [...editor.querySelectorAll("input, select")].filter(i => TIMING.includes(nameOf(i)));
+        const query = new URLSearchParams({id: editor.dataset.id});
+        for (const input of inputs) {
+            if (input.type !== "checkbox" || input.checked) query.append(nameOf(input), input.value);
+        }
+        const answer = await fetch(`${editor.dataset.url}?${query}`, {redirect: "error"})
+            .then(response => response.json())
+            .catch(() => ({html: "", errors: {}}));
+        if (signal.aborted) return;
+        const box = editor.querySelector(".quartz-preview");
+        box.innerHTML = answer.html;
+        for (const name of TIMING) showErrors(editor.querySelector(`.field-${name}`), answer.errors[name]);
+        if (answer.errors.__all__) box.textContent = answer.errors.__all__.join(" ");
+    }
+
+    function showErrors(row, messages = []) {
+        row.querySelectorAll(".errorlist").forEach(list => list.remove());
+        [row, ...row.querySelectorAll(".errors")].forEach(element => element.classList.remove("errors"));
+        row.querySelector("input, select").setAttribute("aria-invalid", messages.length > 0);
+        if (!messages.length) return;
+        const list = Object.assign(document.createElement("ul"), {className: "errorlist quartz-live-error"});
+        list.setAttribute("role", "alert");
+        list.append(...messages.map(text => Object.assign(document.createElement("li"), {textContent: text})));
+        row.append(list);
+        row.closest("details")?.setAttribute("open", "");
+    }
+
+    // Rows of data
+
+    const rowsOf = map => [...map.querySelectorAll(".quartz-data-row")];
+    const partsOf = row => row.querySelectorAll("input, select, textarea");
+
+    function clear(row) {
+        const [key, type, value] = partsOf(row);
+        key.value = value.value = "";
+        type.value = "text";
+    }
+
+    function keepBlankRow(map) {
+        const last = rowsOf(map).at(-1);
+        const [key, , value] = partsOf(last);
+        if (!key.value && !value.value) return;
+        const row = last.cloneNode(true);
+        row.querySelector("input").removeAttribute("id");
+        clear(row);
+        last.after(row);
+    }
+
+    // A key that names one of the target's parameters gets that parameter's type.
+    function suggestType(row) {
+        const [key, type, value] = partsOf(row);
+        const parameters = [...document.querySelectorAll("#quartz-target [data-key]")];
+        const parameter = parameters.find(item => item.dataset.key === key.value.trim());
+        if (parameter && !value.value) type.value = parameter.dataset.type;
+    }
+
+    // The target's description and defaults
+
+    function showTarget(path) {
+        const template = [...document.querySelectorAll("template[data-target]")].find(t => t.dataset.target === path);
+        document.getElementById("quartz-target").replaceChildren(template?.content.cloneNode(true) ?? "");
+        for (const [name, label] of Object.entries(JSON.parse(template?.dataset.defaults ?? "{}"))) {
+            const field = document.getElementById(`id_${name}`);
+            if (field.options) field.options[0].textContent = label;
+            else field.placeholder = label;
+        }
+    }
+
+    document.addEventListener("input", ({target}) => {
+        const row = target.closest(".quartz-data-row");
+        const editor = target.closest(".quartz-editor[data-url]");
+        if (row) {
+            if (target.matches("input")) suggestType(row);
+            keepBlankRow(row.parentElement);
+        } else if (editor && TIMING.includes(nameOf(target))) {
+            previewSoon(editor);
+        } else if (target.id === "id_target") {
+            showTarget(target.value);
+        }
+    });
+
+    document.addEventListener("click", ({target}) => {
+        const row = target.closest(".quartz-remove")?.parentElement;
+        if (row && row !== rowsOf(row.parentElement).at(-1)) row.remove();
+    });
+
+    document.addEventListener("DOMContentLoaded", () => {
+        // A form that comes back with errors shows what was typed, not what is stored.
+        if (!document.querySelector(".errornote")) return;
+        const path = document.getElementById("id_target")?.value;
+        if (path && document.querySelector(`template[data-target="${CSS.escape(path)}"]`)) showTarget(path);
+        for (const editor of document.querySelectorAll(".quartz-editor[data-url]")) {
+            if (!editor.querySelector(".errorlist") && !editor.closest(".empty-form")) previewSoon(editor);
+        }
+    });
+}

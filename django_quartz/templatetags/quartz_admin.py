@@ -1,0 +1,155 @@
+"""How the admin shows statuses, times and values."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext, gettext_lazy
+
+from django_quartz.jobs.outcome import Status
+
+register = template.Library()
+
+#: Each state has a sign of its own, so that none rests on colour.
+_LOOKS = {
+    "running": ("▸", "active"),
+    "succeeded": ("✓", "good"),
+    "failed": ("✕", "bad"),
+    "stopped": ("■", "warning"),
+    "timed_out": ("◷", "bad"),
+    "lost": ("?", "bad"),
+    "abandoned": ("!", "bad"),
+    "vetoed": ("⊘", "quiet"),
+    "skipped": ("»", "quiet"),
+    "missed": ("∅", "warning"),
+    "stopping": ("□", "warning"),
+    "waiting": ("○", "good"),
+    "paused": ("‖", "warning"),
+    "blocked": ("…", "active"),
+    "complete": ("—", "quiet"),
+    "retired": ("—", "quiet"),
+    "idle": ("—", "quiet"),
+    "alive": ("✓", "good"),
+    "standby": ("‖", "warning"),
+    "stalled": ("!", "bad"),
+    "silent": ("?", "bad"),
+}
+_LABELS = {
+    **dict(Status.choices),
+    "stopping": gettext_lazy("Stop pending"),
+    "waiting": gettext_lazy("Waiting"),
+    "paused": gettext_lazy("Paused"),
+    "blocked": gettext_lazy("Blocked"),
+    "complete": gettext_lazy("Complete"),
+    "retired": gettext_lazy("Retired"),
+    "idle": gettext_lazy("Not scheduled"),
+    "alive": gettext_lazy("Alive"),
+    "standby": gettext_lazy("In standby"),
+    "stalled": gettext_lazy("Stalled"),
+    "silent": gettext_lazy("Silent"),
+}
+_UNITS = (
+    (86400, gettext_lazy("%d d")),
+    (3600, gettext_lazy("%d h")),
+    (60, gettext_lazy("%d min")),
+    (1, gettext_lazy("%d s")),
+)
+
+
+@register.filter
+def sign(state: str) -> str:
+    return _LOOKS[state][0]
+
+
+@register.filter
+def tone(state: str) -> str:
+    return _LOOKS[state][1]
+
+
+@register.filter
+def label(state: str) -> str:
+    return str(_LABELS[state])
+
+
+@register.filter
+def badge(state: str) -> SafeString:
+    html = '<span class="quartz-badge quartz-{}"><span aria-hidden="true">{}</span> {}</span>'
+    return format_html(html, tone(state), sign(state), label(state))
+
+
+@register.filter
+def span(length: timedelta | None) -> str:
+    """A length of time in its two largest units."""
+    if length is None:
+        return "-"
+    seconds = max(length.total_seconds(), 0)
+    if seconds < 1:
+        return gettext("%d ms") % (seconds * 1000)
+    parts: list[str] = []
+    for size, unit in _UNITS:
+        count, seconds = divmod(seconds, size)
+        if count or parts:
+            parts.append(str(unit) % count if count else "")
+    return " ".join(parts[:2]).strip()
+
+
+@register.filter
+def relative(instant: datetime, now: datetime) -> str:
+    if abs(instant - now) < timedelta(seconds=1):
+        return gettext("now")
+    sentence = gettext("in %(span)s") if instant > now else gettext("%(span)s ago")
+    return sentence % {"span": span(abs(instant - now))}
+
+
+@register.filter
+def stamp(instant: datetime) -> str:
+    return f"{timezone.localtime(instant):%Y-%m-%d %H:%M:%S %Z}"
+
+
+@register.filter
+def moment(instant: datetime | None, now: datetime) -> str:
+    """An instant, and how far off it is."""
+    if not instant:
+        return "-"
+    html = '<time datetime="{}">{}</time> <span class="quartz-aside">{}</span>'
+    return format_html(html, instant.isoformat(), stamp(instant), relative(instant, now))
+
+
+@register.filter
+def brief_moment(instant: datetime | None, now: datetime) -> str:
+    if not instant:
+        return "-"
+    html = '<time datetime="{}" title="{}">{}</time>'
+    return format_html(html, instant.isoformat(), stamp(instant), relative(instant, now))
+
+
+@register.filter
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+@register.filter
+def run_state(run: Any) -> str:
+    return "stopping" if run.stop_pending else str(run.status)
+
+
+@register.filter
+def strip(runs: Sequence[Any], history_url: str) -> str:
+    """A sign for each run. With the address of the history, each is a link."""
+    html = '<a {} class="quartz-{}" title="{title}" aria-label="{title}">{}</a>'
+    signs = (
+        format_html(
+            html,
+            format_html('href="{}{}/change/"', history_url, run.id) if history_url else "",
+            tone(run.status),
+            sign(run.status),
+            title=f"{label(run.status)}, {stamp(run.scheduled_time)}",
+        )
+        for run in runs
+    )
+    return format_html('<span class="quartz-strip">{}</span>', SafeString("".join(signs))) if runs else "-"
