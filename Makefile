@@ -3,7 +3,7 @@ VENV ?= .venv
 PORT ?= 8000
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-databases test-browser bench lint
+.PHONY: demo test test-databases test-browser test-package bench lint
 
 demo: $(VENV)/.has-demo
 	@$(BIN)/python testproject/manage.py demo --port $(PORT)
@@ -16,6 +16,9 @@ test-databases: $(VENV)/.has-test-databases
 
 test-browser: $(VENV)/.has-test-browser
 	$(BIN)/pytest tests/browser $(ARGS)
+
+test-package: $(VENV)/.has-test
+	$(BIN)/pytest tests/package $(ARGS)
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -13,8 +13,9 @@ from django_quartz.jobs.listeners import JobListener, SchedulerListener, Schedul
 from django_quartz.schedules import At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
 
 if TYPE_CHECKING:
-    from django_quartz.models.scheduling import schedule, schedule_many, unschedule
+    from django_quartz.models.scheduling import schedule, unschedule
     from django_quartz.runtime.scheduler import Scheduler
+    from django_quartz.store.bulk import schedule_many
 
 __all__ = [
     "AlreadyScheduled",
@@ -45,7 +46,7 @@ __all__ = [
 _LAZY = {
     "Scheduler": "django_quartz.runtime.scheduler",
     "schedule": "django_quartz.models.scheduling",
-    "schedule_many": "django_quartz.models.scheduling",
+    "schedule_many": "django_quartz.store.bulk",
     "unschedule": "django_quartz.models.scheduling",
 }
 

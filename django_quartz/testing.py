@@ -43,7 +43,9 @@ class ManualScheduler(Scheduler):
         self._exit_stack = ExitStack()
         super().__init__(**{"name": "manual", **settings, "threads": 1})
         self._announcer = _Recorder(self._listeners)
-        self._dispatcher = Dispatcher(self._member, self._surroundings, self._announcer, self._hold, window=1)
+        self._dispatcher = Dispatcher(
+            self._member, self._surroundings, self._announcer, self._hold, window=1, owns_connection=False
+        )
 
     def __enter__(self) -> Self:
         self.start()

@@ -4,7 +4,6 @@ import json
 import math
 import reprlib
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
 from django_quartz.validation import UNSTORABLE, invalid
@@ -15,10 +14,6 @@ MAX_DEPTH = 24  # MariaDB refuses JSON nested 32 deep, and we wrap data in a few
 
 #: Stands for a key that a map doesn't have.
 ABSENT: Any = object()
-
-to_json_text = json.JSONEncoder(
-    default=datetime.isoformat, separators=(",", ":"), check_circular=False
-).encode
 
 
 class UnstorableValue(ValueError):

@@ -45,10 +45,14 @@ class ScheduleField(_Field):
 
     def get_prep_value(self, value: Any) -> str | None:
         schedule = self.to_python(value)
-        return None if schedule is None else json.dumps(schedule.to_json(), sort_keys=True)
+        return None if schedule is None else dump_schedule(schedule)
 
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj).to_json()
+
+
+def dump_schedule(schedule: Schedule) -> str:
+    return json.dumps(schedule.to_json(), sort_keys=True)
 
 
 @lru_cache(maxsize=4096)

@@ -130,6 +130,7 @@ class DispatchLoop:
         dispatcher = self._dispatcher
         if gather:
             self._gathering = True
+            self._sleep(0)  # Wakes from before the gathering say nothing of the whole batch.
             self._sleep(_GATHER_SECONDS if dispatcher.busy_threads else 0)
             self._gathering = False
             return

@@ -35,6 +35,7 @@ class Dispatcher:
         launch: Callable[[int, Firing], Run],
         *,
         window: int,
+        owns_connection: bool = True,
     ) -> None:
         self.agenda = Agenda(member, window)
         self._member, self._surroundings, self._announcer, self._launch = (
@@ -52,7 +53,7 @@ class Dispatcher:
         #: A claim may have committed without our hearing of it. The next poll finds out.
         self.in_doubt = False
         self._watched_at: datetime | None = None
-        self._write_batch = batch_writer()
+        self._write_batch = batch_writer(owns_connection=owns_connection)
 
     @property
     def busy_threads(self) -> int:

@@ -1,10 +1,13 @@
+from collections.abc import Callable
+
 from django_quartz.models import database
 from django_quartz.store import portable, postgresql
 from django_quartz.store.rows import BatchWriter
 
 #: By database vendor, writers that beat the portable one.
-FAST_WRITERS: dict[str, BatchWriter] = {"postgresql": postgresql.write_batch}
+FAST_WRITERS: dict[str, Callable[..., BatchWriter]] = {"postgresql": postgresql.Writer}
 
 
-def batch_writer() -> BatchWriter:
-    return FAST_WRITERS.get(database.connection().vendor, portable.write_batch)
+def batch_writer(*, owns_connection: bool) -> BatchWriter:
+    make = FAST_WRITERS.get(database.connection().vendor)
+    return make(owns_connection=owns_connection) if make else portable.write_batch

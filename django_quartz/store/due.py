@@ -2,15 +2,29 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from django.db import models, transaction
-from django.db.models import Exists, F, OuterRef, Q
-from django.db.models.functions import Cast
-
 from django_quartz.jobs.registry import registry
-from django_quartz.models import Calendar, Execution, Trigger, database
+from django_quartz.models import Calendar, Trigger, database
+
+_QUERY = """
+SELECT {columns} FROM django_quartz_trigger AS t {join} django_quartz_jobdetail AS j ON j.id = t.job_id
+WHERE t.due_at <= %s AND {conditions}
+ORDER BY t.due_at, t.priority DESC, t.id LIMIT %s {lock}
+"""
+#: Joins that start from the triggers' index even where the database has no statistics.
+_ORDERED_JOINS = {"sqlite": "CROSS JOIN", "mysql": "STRAIGHT_JOIN"}
+#: A trigger waits for its job's run, unless its fire falls inside that run and is to be skipped.
+_NOT_BLOCKED = """
+NOT EXISTS (
+    SELECT 1 FROM django_quartz_execution AS run WHERE run.overlap_lock = t.job_id AND NOT (
+        COALESCE(j.overlap = 'skip', j.target IN ({skipping}), FALSE)
+        AND t.parent_id IS NULL
+        AND (run.started_at <= t.next_fire_time OR run.scheduled_time = t.next_fire_time)
+    )
+)"""
 
 
 class Due(NamedTuple):
@@ -83,20 +97,30 @@ def read_due(
     skip_locked: bool = False,
 ) -> Reading:
     """The first triggers that this process has the code for, and that no running job blocks."""
-    triggers = Trigger.objects.filter(~_blocked(), due_at__lte=until, job__target__in=registry.paths())
+    connection, paths = database.connection(), registry.paths()
+    skipping = [path for path in paths if registry.resolve(path).options.overlap == "skip"]
+    conditions = [f"j.target IN ({_marks(paths)})", _NOT_BLOCKED.format(skipping=_marks(skipping))]
+    parameters: list[Any] = [connection.ops.adapt_datetimefield_value(until), *paths, *skipping]
     if groups:
-        triggers = triggers.filter(job__group__in=groups)
+        conditions.append(f"j.{connection.ops.quote_name('group')} IN ({_marks(groups)})")
+        parameters += groups
     if without:
-        triggers = triggers.exclude(pk__in=without)
+        conditions.append(f"t.id NOT IN ({_marks(without)})")
+        parameters += without
     if share:
-        triggers = triggers.alias(share=F("id") % share.of).filter(share=share.rank)
-    rows = triggers.order_by("due_at", "-priority", "id").values_list(*map(_column, Due._fields))
-    if skip_locked:
-        with transaction.atomic(using=database.alias()):
-            found = list(rows.select_for_update(skip_locked=True)[:limit])
-    else:
-        found = list(rows[:limit])
-    reading = Reading(list(map(Due._make, found)))
+        conditions.append("t.id %% %s = %s")
+        parameters += [share.of, share.rank]
+    query = _QUERY.format(
+        columns=_columns(connection.vendor, connection.ops.quote_name("group")),
+        join=_ORDERED_JOINS.get(connection.vendor, "JOIN"),
+        conditions=" AND ".join(conditions),
+        lock="FOR UPDATE SKIP LOCKED" if skip_locked and connection.features.has_select_for_update else "",
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(query, [*parameters, limit])
+        rows = cursor.fetchall()
+    zone = UTC if connection.vendor == "postgresql" else connection.timezone
+    reading = Reading([_due(list(row), zone) for row in rows])
     # Read after the triggers: an edit that these miss has changed the triggers' versions.
     reading.calendars = Calendar.objects.with_bases(
         {t.calendar_id for t in reading.triggers if t.calendar_id}
@@ -107,16 +131,36 @@ def read_due(
     return reading
 
 
-def _blocked() -> Q:
-    """A trigger waits for its job's run, unless its fire falls inside that run and is to be skipped."""
-    skipping = [path for path in registry.paths() if registry.resolve(path).options.overlap == "skip"]
-    skips = Q(job__overlap="skip") | Q(job__overlap__isnull=True, job__target__in=skipping)
-    run = Execution.objects.filter(overlap_lock=OuterRef("job"))
-    inside = Q(started_at__lte=OuterRef("next_fire_time")) | Q(scheduled_time=OuterRef("next_fire_time"))
-    return Exists(run) & ~(skips & Q(parent__isnull=True) & Exists(run.filter(inside)))
+def _marks(values: Collection[object]) -> str:
+    return ", ".join(["%s"] * len(values)) or "NULL"
 
 
-def _column(name: str) -> Any:
-    if name.endswith("_text"):
-        return Cast(_column(name.removesuffix("_text")), models.TextField())
-    return name if name == "job_id" else name.replace("job_", "job__", 1)
+@cache
+def _columns(vendor: str, quoted_group: str) -> str:
+    names = [name.removesuffix("_text").replace("group", quoted_group) for name in Due._fields]
+    columns = [name.replace("job_", "j.") if name.startswith("job_") else f"t.{name}" for name in names]
+    for index in _INSTANTS if vendor == "postgresql" else ():
+        columns[index] += " AT TIME ZONE 'UTC'"  # Django reads aware timestamps ten times more slowly.
+    return ", ".join(columns)
+
+
+def _due(row: list[Any], zone: tzinfo | None) -> Due:
+    """Does for our own SQL what the ORM's converters would."""
+    for index in _INSTANTS:
+        if (instant := row[index]) is not None:
+            row[index] = _aware(instant, zone)
+    for index in _FLAGS:
+        if row[index] is not None:
+            row[index] = bool(row[index])
+    return Due._make(row)
+
+
+@lru_cache(maxsize=256)
+def _aware(instant: datetime, zone: tzinfo | None) -> datetime:
+    return instant.replace(tzinfo=zone).astimezone(UTC)
+
+
+_INSTANTS, _FLAGS = (
+    [index for index, declared in enumerate(Due.__annotations__.values()) if declared in (kind, kind | None)]
+    for kind in (datetime, bool)
+)

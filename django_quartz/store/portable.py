@@ -1,15 +1,14 @@
 """A batch in statements that every database understands."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 
-from django_quartz.jobs.values import to_json_text
 from django_quartz.models import Execution, JobDetail, Node, Trigger, database
+from django_quartz.store.columns import adapt
 from django_quartz.store.rows import Claim, EndedExecution, MovedTrigger, NewExecution, Written
 
 _EXECUTION, _TRIGGER = Execution._meta.db_table, Trigger._meta.db_table
@@ -60,33 +59,16 @@ class _Batch:
         if rows:
             columns = rows[0]._fields[1:]
             assignments = ", ".join(f"{column} = %s" for column in columns)
-            values = [[*self._adapt(model, columns, row[1:]), row.id] for row in rows]
+            values = [[*adapt(self.connection, model, columns, row[1:]), row.id] for row in rows]
             self.cursor.executemany(f"UPDATE {model._meta.db_table} SET {assignments} WHERE id = %s", values)
 
     def _insert(self, row: NewExecution) -> int:
         statement = (
             f"INSERT INTO {_EXECUTION} ({', '.join(row._fields)}) VALUES ({', '.join(['%s'] * len(row))})"
         )
-        values = self._adapt(Execution, row._fields, row)
+        values = adapt(self.connection, Execution, row._fields, row)
         if self.connection.vendor == "postgresql":
             self.cursor.execute(f"{statement} RETURNING id", values)
             return int(self.cursor.fetchone()[0])
         self.cursor.execute(statement, values)
         return int(self.cursor.lastrowid)
-
-    def _adapt(self, model: type[models.Model], columns: tuple[str, ...], row: Sequence[Any]) -> list[Any]:
-        values = list(row)
-        conversions: list[tuple[type, Callable[[Any], Any]]] = [
-            (models.DateTimeField, self.connection.ops.adapt_datetimefield_value),
-            (models.JSONField, to_json_text),
-        ]
-        for kind, convert in conversions:
-            for index in _positions(model, columns, kind):
-                if values[index] is not None:
-                    values[index] = convert(values[index])
-        return values
-
-
-@cache
-def _positions(model: type[models.Model], columns: tuple[str, ...], kind: type) -> list[int]:
-    return [index for index, name in enumerate(columns) if isinstance(model._meta.get_field(name), kind)]

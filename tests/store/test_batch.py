@@ -16,7 +16,7 @@ from tests.support import START, make_job, nothing
 
 @pytest.fixture(params=["portable", "chosen"])
 def write(request, db):
-    return portable.write_batch if request.param == "portable" else batch_writer()
+    return portable.write_batch if request.param == "portable" else batch_writer(owns_connection=False)
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import secrets
+import socket
 import subprocess
 import sys
 from argparse import ArgumentParser
@@ -6,7 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.management import BaseCommand, call_command
+from django.core.management import BaseCommand, CommandError, call_command
 
 from django_quartz import Every
 from django_quartz.dates import next_given_second
@@ -21,6 +22,10 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
 
     def handle(self, *args: Any, port: int, **options: Any) -> None:
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except (OSError, OverflowError) as error:
+            raise CommandError(f"Can't use port {port}: {error}. Try `make demo PORT=8001`.") from error
         call_command("migrate", verbosity=0)
         call_command("quartz", "sync", verbosity=0)
         password = self.reset_admin()

@@ -1,0 +1,22 @@
+"""The benchmark's jobs. They write to the event log, so that no figure rests on our own history."""
+
+import os
+import time
+
+from django_quartz import job
+
+EVENTS = os.open(os.environ["BENCH_EVENTS"], os.O_WRONLY | os.O_APPEND)
+
+
+def record(kind, key="-", value=0):
+    os.write(EVENTS, f"{kind} {key} {value} {time.time()} {os.getpid()}\n".encode())
+
+
+@job
+def fire(context):
+    record("fire", context.job_key, context.scheduled_time.timestamp())
+
+
+@job
+def hog(context):
+    context.sleep(3600)

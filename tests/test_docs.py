@@ -1,0 +1,120 @@
+import re
+import sys
+import types
+import unittest
+
+import pytest
+from django.core.checks import run_checks
+
+from django_quartz.conf import Config, load_config
+from django_quartz.jobs.registry import registry
+from django_quartz.models import JobDetail
+from django_quartz.signals import execution_finished
+from django_quartz.testing import ManualScheduler
+from testproject.shop import books, models
+from tests.examples import blocks, file_of, follow_the_readme
+from tests.processes import ROOT
+from tests.support import START, make_job, nothing, statuses
+
+
+def test_the_readme_gets_a_new_project_to_a_firing_job(tmp_path):
+    output = follow_the_readme(sys.executable, tmp_path)
+    assert "Hello from the scheduler" in output
+    assert "succeeded DEFAULT.shop.jobs.say_hello" in output
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+                assert anchor in anchors, f"{page.name} links to {path}#{anchor}"
+
+
+@pytest.fixture
+def run_page(monkeypatch, settings):
+    """Runs a page's blocks as the files of an app `shop`, and merges its settings."""
+    modules = {"shop": types.ModuleType("shop"), "shop.models": models, "shop.books": books}
+    for name, module in modules.items():
+        monkeypatch.setitem(sys.modules, name, module)
+
+    def run(page):
+        for block in blocks(f"docs/{page}.md", "python"):
+            name = (file_of(block) or "example.py").removesuffix(".py").replace("/", ".")
+            module = modules.setdefault(name, types.ModuleType(name))
+            monkeypatch.setitem(sys.modules, name, module)
+            exec(block, vars(module))
+            if name == "settings":
+                settings.QUARTZ = settings.QUARTZ | module.QUARTZ
+        assert run_checks(tags=["quartz"]) == []
+        return modules
+
+    yield run
+    for target in list(registry):
+        if target.path.startswith("shop."):
+            registry.discard(target.path)
+
+
+def test_writing_jobs(run_page, scheduler):
+    jobs = run_page("jobs")["shop.jobs"]
+    models.Member.objects.create(name="m").orders.create(total=12, due_at=START)
+    for target in (jobs.CountMembers, jobs.award_points, jobs.award_points, jobs.divide):
+        JobDetail.objects.get_or_create(name=target.__name__, target=f"shop.jobs.{target.__name__}")[
+            0
+        ].run_now()
+    make_job(jobs.send_reminder).run_now({"order_id": 7})
+    runs = scheduler.run_due()
+    assert [(run.status, run.result) for run in runs] == [
+        ("succeeded", r) for r in (1, None, None, 100, None)
+    ]
+    assert models.Member.objects.get().points == 12
+    assert "Sending the first reminder for order 7." in runs[-1].log
+
+
+def test_scheduling_from_code(run_page, db):
+    run_page("jobs")
+    run_page("models")
+    assert JobDetail.objects.count() == 102
+    assert {trigger.state for trigger in JobDetail.objects.get(group="mail").triggers.all()} == {"paused"}
+
+
+def test_declaring_schedules(run_page, db):
+    run_page("declaring")
+    names = ["shop.jobs.nightly_report", "close-books", "sessions", "check"]
+    with ManualScheduler(START.replace(day=29), declared=names) as scheduler:
+        JobDetail.objects.get(name="check").run_now()
+        runs = scheduler.advance(days=1)
+    assert {(run.job.name, run.status) for run in runs} == {(name, "succeeded") for name in names}
+
+
+def test_listeners_and_plugins(run_page, db, capsys):
+    receiver = run_page("listeners")["shop.receivers"].note_missed_fires
+    try:
+        with ManualScheduler(START) as scheduler:
+            for group in ("reports", "billing"):
+                make_job(nothing, group=group).add_trigger("@daily")
+            scheduler.jump(days=6)
+            runs = scheduler.run_due()
+    finally:
+        execution_finished.disconnect(receiver)
+    assert statuses(runs) == ["missed", "vetoed", "missed", "succeeded"]
+    assert capsys.readouterr().out.count("5 fires") == 2
+
+
+def test_testing_your_jobs(run_page, db):
+    run_page("jobs")
+    case = run_page("testing")["shop.tests"].ReminderTests
+    names = unittest.defaultTestLoader.getTestCaseNames(case)
+    for name in names:
+        getattr(case(name), name)()
+        JobDetail.objects.all().delete()
+    assert len(names) == 2
+
+
+def test_settings_and_commands(run_page, transactional_db):
+    documented = run_page("settings")["settings"].QUARTZ
+    assert {name.lower() for name in documented} == set(vars(Config()))
+    assert load_config(listeners=()) == Config()
