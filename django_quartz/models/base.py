@@ -1,6 +1,6 @@
 """What the models share: reads that avoid replicas, and saves that write only what was edited."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
@@ -13,8 +13,15 @@ from django_quartz.models import database
 if TYPE_CHECKING:
     from django_quartz.models.job_detail import JobDetailQuerySet
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 Row = TypeVar("Row", bound=models.Model)
 Edited = TypeVar("Edited", bound="EditableModel")
+
+
+def alters_data(method: Method) -> Method:
+    """Keeps templates from calling it, as `{{ job.pause }}` for `{{ job.paused }}` would."""
+    method.alters_data = True  # type: ignore[attr-defined]
+    return method
 
 
 class PrimaryQuerySet(models.QuerySet[Row]):

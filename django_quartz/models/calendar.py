@@ -166,9 +166,13 @@ class Calendar(EditableModel):
 
     def _recompute_triggers(self, before: CalendarRules) -> None:
         def recompute(trigger: "Trigger", now: datetime) -> None:
+            if trigger.parent_id:  # A retry keeps its time.
+                return
             try:
                 trigger.change_calendar(before, trigger.on_excluded, now)
             except ValidationError as error:
                 raise ValidationError(f"{trigger.key} uses this calendar. {explain(error)}") from error
 
         self.triggers.all().change_each(recompute)
+        # Also where the next fire stays: a node that has read ahead would find the next by old rules.
+        self.triggers.all().write()

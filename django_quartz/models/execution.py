@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.jobs import outcome
 from django_quartz.jobs.outcome import Status, StopCause
 from django_quartz.models import database
-from django_quartz.models.base import PrimaryQuerySet, jobs
+from django_quartz.models.base import PrimaryQuerySet, alters_data, jobs
 from django_quartz.models.fields import ExactCharField
 from django_quartz.schedules import Missed
 from django_quartz.signals import execution_finished
@@ -23,6 +23,7 @@ class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
     def running(self) -> "ExecutionQuerySet":
         return self.filter(status=Status.RUNNING)
 
+    @alters_data
     def stop(self) -> int:
         """Asks these runs to stop, and leaves their jobs scheduled. Returns how many weren't asked before."""
         ids = self._running_ids()
@@ -34,6 +35,7 @@ class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
 
         return database.write(ask) if ids else 0
 
+    @alters_data
     def abandon(self) -> int:
         """Gives up on runs that ignore a stop request: their jobs may fire again, and they store nothing."""
         ids = self._running_ids()
@@ -150,11 +152,13 @@ class Execution(models.Model):
     def duration(self) -> timedelta | None:
         return self.finished_at - self.started_at if self.started_at and self.finished_at else None
 
+    @alters_data
     def stop(self) -> bool:
         asked = Execution.objects.filter(pk=self.pk).stop()
         self.refresh_from_db()
         return bool(asked)
 
+    @alters_data
     def abandon(self) -> bool:
         abandoned = Execution.objects.filter(pk=self.pk).abandon()
         self.refresh_from_db()

@@ -14,7 +14,7 @@ from django_quartz.jobs.registry import registry
 from django_quartz.jobs.target import Target
 from django_quartz.jobs.values import clean_data
 from django_quartz.models import database
-from django_quartz.models.base import EditableModel, EditableQuerySet
+from django_quartz.models.base import EditableModel, EditableQuerySet, alters_data
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.execution import Execution
 from django_quartz.models.fields import ExactCharField
@@ -28,13 +28,16 @@ MAX_DESCRIPTION = 10_000
 
 
 class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
+    @alters_data
     def pause(self) -> int:
         """Holds back every trigger of these jobs. Returns how many jobs weren't paused before."""
         return self._set_paused(True)
 
+    @alters_data
     def resume(self) -> int:
         return self._set_paused(False)
 
+    @alters_data
     def unschedule(self) -> int:
         """Completes every trigger of these jobs, retries included. Returns how many were live."""
         ids = self.ids()
@@ -42,6 +45,7 @@ class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
             lambda: sum(_triggers_of(batch).unschedule() for batch in database.batches(ids))
         )
 
+    @alters_data
     def stop(self) -> int:
         """Asks each run to stop, cancels retries and run-nows, and pauses. Returns how many it asked."""
         ids = self.ids()
@@ -188,6 +192,7 @@ class JobDetail(EditableModel):
 
         return database.write(add)
 
+    @alters_data
     def run_now(self, data: Mapping[str, Any] | None = None) -> Trigger:
         """Fires once, as soon as a thread is free, even if the job is paused."""
 
@@ -198,17 +203,21 @@ class JobDetail(EditableModel):
 
         return database.write(add)
 
+    @alters_data
     def pause(self) -> None:
         self._as_queryset().pause()
         self.refresh_from_db(fields=["paused"])
 
+    @alters_data
     def resume(self) -> None:
         self._as_queryset().resume()
         self.refresh_from_db(fields=["paused"])
 
+    @alters_data
     def unschedule(self) -> bool:
         return self._as_queryset().unschedule() > 0
 
+    @alters_data
     def stop(self) -> int:
         asked = self._as_queryset().stop()
         self.refresh_from_db(fields=["paused"])

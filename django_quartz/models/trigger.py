@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.jobs.decorator import When
 from django_quartz.jobs.values import clean_data, same_json
 from django_quartz.models import database
-from django_quartz.models.base import EditableQuerySet, jobs
+from django_quartz.models.base import EditableQuerySet, alters_data, jobs
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.execution import Execution, announce_finished
 from django_quartz.models.fields import ExactCharField, as_validation_error
@@ -39,13 +39,16 @@ _SOON = timedelta(hours=1)
 
 
 class TriggerQuerySet(EditableQuerySet["Trigger"]):
+    @alters_data
     def pause(self) -> int:
         """Holds these triggers back, with their retries. Returns how many weren't paused before."""
         return self.change_each(lambda trigger, now: setattr(trigger, "paused", True))
 
+    @alters_data
     def resume(self) -> int:
         return self.change_each(lambda trigger, now: setattr(trigger, "paused", False))
 
+    @alters_data
     def unschedule(self) -> int:
         """Completes these triggers and cancels their retries. Returns how many still had something to run."""
         live: set[int] = set()
@@ -198,14 +201,17 @@ class Trigger(Timed):
             fire = timeline.after(fire.time)
         return times
 
+    @alters_data
     def pause(self) -> None:
         self._as_queryset().pause()
         self.refresh_from_db()
 
+    @alters_data
     def resume(self) -> None:
         self._as_queryset().resume()
         self.refresh_from_db()
 
+    @alters_data
     def unschedule(self) -> bool:
         was_live = self._as_queryset().unschedule() > 0
         self.refresh_from_db()

@@ -51,8 +51,9 @@ class DispatchLoop:
     def set_claiming(self, claiming: bool) -> None:
         """Once this returns from False, no further run starts."""
         self._claiming = claiming
-        with self._claim_lock:
-            self.look()
+        if not self._closing:  # A shutdown must stay responsive while the database hangs.
+            with self._claim_lock:
+                self.look()
 
     def look(self, **_: object) -> None:
         if not self._look_requested:

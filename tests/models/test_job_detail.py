@@ -1,5 +1,6 @@
 import pytest
 from django.core.exceptions import ValidationError
+from django.template import Context, Template
 
 from django_quartz import Every, job
 from django_quartz.models import Execution, JobDetail, Trigger
@@ -107,3 +108,10 @@ def test_history_cannot_be_saved_over(scheduler):
 def test_managers_have_no_delete():
     assert not hasattr(JobDetail.objects, "delete")
     assert not hasattr(Trigger.objects, "delete")
+
+
+def test_templates_cannot_operate_a_job(scheduler):
+    trigger = make_job().add_trigger(at(days=1))
+    template = Template("{{ t.pause }}{{ t.job.stop }}{{ t.job.run_now }}{{ t.job.triggers.unschedule }}")
+    template.render(Context({"t": trigger}))
+    assert Trigger.objects.get().state == "waiting"

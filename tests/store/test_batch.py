@@ -4,7 +4,7 @@ import pytest
 
 from django_quartz import Every, schedule
 from django_quartz.conf import Config
-from django_quartz.models import Execution, JobDetail, Node, Trigger
+from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
 from django_quartz.store import portable
 from django_quartz.store.batch import batch_writer
 from django_quartz.store.due import read_due
@@ -81,3 +81,11 @@ def test_only_a_running_execution_can_be_ended(write, member):
         ("succeeded", result, None),
         ("abandoned", None, None),
     ]
+
+
+def test_a_calendar_edit_voids_a_claim_even_if_the_next_fire_stays(write, member):
+    calendar = Calendar.objects.create(name="c")
+    schedule(nothing, Every(days=1), calendar=calendar)
+    claims = plan(member)
+    Calendar.objects.update(exclude_dates=["2027-01-05"])
+    assert write(member.id, [], claims).won == {}

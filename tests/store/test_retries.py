@@ -1,7 +1,7 @@
 import pytest
 
 from django_quartz import Every, JobExecutionError, job, schedule, unschedule
-from django_quartz.models import JobDetail, Trigger
+from django_quartz.models import Calendar, JobDetail, Trigger
 from django_quartz.testing import ManualScheduler
 from tests.support import START, at, make_job, statuses
 
@@ -107,3 +107,12 @@ def test_an_unschedule_flag_rules_out_retries(scheduler, flags, live):
     detail.add_trigger(at(days=1), name="other")
     assert statuses(scheduler.advance(hours=1)) == ["failed"]
     assert [trigger.name for trigger in detail.triggers.all() if trigger.state != "complete"] == live
+
+
+def test_a_calendar_edit_leaves_a_retry_alone(scheduler):
+    schedule(always_fails, START, retries=1, calendar=Calendar.objects.create(name="c"))
+    scheduler.run_due()
+    Calendar.objects.update(exclude_weekdays=["MON"])
+    assert [(run.started_at, run.nominal_time) for run in scheduler.advance(days=2)] == [
+        (at(seconds=10), START)
+    ]
