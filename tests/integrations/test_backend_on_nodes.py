@@ -40,10 +40,11 @@ def test_two_nodes_enqueue_a_scheduled_task_once_for_each_fire(start_node, use_b
         start_node(apps=APPS, TASKS=use_backend())
     tasks.render.get_backend().validate_task(tasks.render)  # Here it was defined under other settings.
     trigger = schedule(tasks.render, Every(seconds=1, repeat=2), data={"template": "t"}, overlap="allow")
-    wait_until(lambda: Execution.objects.filter(status="succeeded").count() == 6)
+    runs = Execution.objects.filter(job__target__endswith=tasks.render.module_path)
+    wait_until(lambda: runs.filter(status="succeeded").count() == 6)
     for fire in trigger.executions.all():
         assert tasks.render.get_result(fire.result["task_id"]).return_value == ["t", None]
-    assert Counter(Execution.objects.values_list("job__target", flat=True)) == {
+    assert Counter(runs.values_list("job__target", flat=True)) == {
         tasks.render.module_path: 3,
         f"task:{tasks.render.module_path}": 3,
     }

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from django.db.models import OuterRef, Subquery
 from django.tasks import Task, TaskResult
 from django.utils.json import normalize_json
 
 from django_quartz.contrib.tasks.results import History, result_of
 from django_quartz.jobs.tasks import ENQUEUED_PREFIX
-from django_quartz.models import Trigger, database
+from django_quartz.models import JobDetail, Trigger, database
 from django_quartz.models.scheduling import schedule
 
 #: A Task's default priority, 0, ranks with a trigger's default.
@@ -47,11 +48,10 @@ def store(
 
 def _overtake_lower_priorities(trigger: Trigger, now: datetime) -> None:
     """Nodes go by due time and only then by priority, so take the due time of the first Task to overtake."""
-    lower = Trigger.objects.filter(
-        due_at__lt=now,
-        priority__lt=trigger.priority,
-        job__group=trigger.job.group,
-        job__target__startswith=ENQUEUED_PREFIX,
+    # Given a join, databases walk every job of the queue. This way they use the index of due triggers.
+    its_task = JobDetail.objects.filter(pk=OuterRef("job"), target__startswith=ENQUEUED_PREFIX)
+    lower = Trigger.objects.alias(queue=Subquery(its_task.values("group"))).filter(
+        due_at__lt=now, priority__lt=trigger.priority, queue=trigger.job.group
     )
     if due_at := lower.order_by("due_at").values_list("due_at", flat=True).first():
         Trigger.objects.filter(pk=trigger.pk).write(due_at=due_at)
