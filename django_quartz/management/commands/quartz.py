@@ -7,7 +7,7 @@ from django.db import OperationalError, ProgrammingError
 
 from django_quartz.errors import SchedulerError
 from django_quartz.management.output import as_json, printable
-from django_quartz.management.subcommands import inspecting, operating
+from django_quartz.management.subcommands import convert, inspecting, operating
 from django_quartz.management.subcommands.base import Report, Subcommand
 from django_quartz.schedules import InvalidSchedule
 from django_quartz.store.schema import require_migrated
@@ -26,6 +26,7 @@ SUBCOMMANDS: dict[str, Subcommand] = {
         operating.Stop(),
         operating.Unschedule(),
         operating.Sync(),
+        convert.Convert(),
     ]
 }
 
@@ -54,8 +55,11 @@ class Command(BaseCommand):
         if options["json"]:
             self.stdout.write(as_json(report.data))
         elif options["verbosity"]:
+            encoding = self.stdout.encoding or "utf-8"
             for line in report.lines:
-                self.stdout.write(printable(line))
+                self.stdout.write(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+        for note in report.notes:
+            self.stderr.write(printable(note), self.style.WARNING)
         if report.failure:
             raise CommandError(report.failure)
 

@@ -17,6 +17,8 @@ class Report(NamedTuple):
     lines: Iterable[str]
     #: If set, it goes to standard error and the exit status is 1.
     failure: str = ""
+    #: Warnings. They go to standard error, and don't change the exit status.
+    notes: Iterable[str] = ()
 
 
 class Subcommand:

@@ -1,0 +1,56 @@
+"""Java's names for time zones."""
+
+import re
+
+from django_quartz.schedules.zones import read_zone_name
+
+#: Those of java.util.TimeZone's three-letter names that IANA lacks.
+_SHORT_NAMES = {
+    "ACT": "Australia/Darwin",
+    "AET": "Australia/Sydney",
+    "AGT": "America/Argentina/Buenos_Aires",
+    "ART": "Africa/Cairo",
+    "AST": "America/Anchorage",
+    "BET": "America/Sao_Paulo",
+    "BST": "Asia/Dhaka",
+    "CAT": "Africa/Harare",
+    "CNT": "America/St_Johns",
+    "CST": "America/Chicago",
+    "CTT": "Asia/Shanghai",
+    "EAT": "Africa/Addis_Ababa",
+    "ECT": "Europe/Paris",
+    "IET": "America/Indiana/Indianapolis",
+    "IST": "Asia/Kolkata",
+    "JST": "Asia/Tokyo",
+    "MIT": "Pacific/Apia",
+    "NET": "Asia/Yerevan",
+    "NST": "Pacific/Auckland",
+    "PLT": "Asia/Karachi",
+    "PNT": "America/Phoenix",
+    "PRT": "America/Puerto_Rico",
+    "PST": "America/Los_Angeles",
+    "SST": "Pacific/Guadalcanal",
+    "VST": "Asia/Ho_Chi_Minh",
+}
+#: IANA's fixed offsets are whole hours. These places keep the others all year.
+_PART_HOURS = {
+    "+3:30": "Asia/Tehran",
+    "+4:30": "Asia/Kabul",
+    "+5:30": "Asia/Kolkata",
+    "+5:45": "Asia/Kathmandu",
+    "+6:30": "Asia/Yangon",
+    "+9:30": "Australia/Darwin",
+}
+_OFFSET = re.compile("GMT([-+])([0-9]{1,2}?)(?::?([0-9]{2}))?")
+
+
+def iana_name(java_name: str) -> str | None:
+    """Raises InvalidSchedule for an unknown zone."""
+    name = _SHORT_NAMES.get(java_name, java_name)
+    if offset := _OFFSET.fullmatch(name):
+        sign, hours, minutes = offset[1], int(offset[2]), offset[3] or "00"
+        if minutes == "00":
+            name = f"Etc/GMT{'-' if sign == '+' else '+'}{hours}"  # IANA's signs are the other way round.
+        else:
+            name = _PART_HOURS.get(f"{sign}{hours}:{minutes}", name)
+    return read_zone_name(name)

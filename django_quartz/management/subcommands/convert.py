@@ -1,0 +1,44 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from django_quartz.management.convert import convert
+from django_quartz.management.convert.entries import Entry
+from django_quartz.management.convert.findings import Notes, UnusableFile
+from django_quartz.management.convert.printing import as_python
+from django_quartz.management.convert.zones import iana_name
+from django_quartz.management.output import printable
+from django_quartz.management.subcommands.base import Report, Subcommand
+
+
+class Convert(Subcommand):
+    """Print a Spring beans file or a quartz_jobs.xml as QUARTZ["JOBS"]. It changes nothing."""
+
+    name = "convert"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--tz", default="", help="the time zone that Java ran in (default: TIME_ZONE)")
+        parser.add_argument(
+            "--profile", action="append", default=[], help="an active Spring profile; may be repeated"
+        )
+
+    def run(self, *, file: Path, tz: str, profile: list[str], **_: Any) -> Report:
+        notes = Notes()
+        profiles = [name for given in profile for name in given.replace(",", " ").split()]
+        try:
+            entries = convert(file, notes, tz=iana_name(tz), profiles=profiles)
+        except UnusableFile as error:
+            raise CommandError(printable(f"{file}: {error}")) from error
+        return Report(
+            {"jobs": {entry.name: _as_data(entry) for entry in entries}, "notes": notes.in_order()},
+            as_python(entries) if entries else [],
+            "" if entries else printable(f"{file}: It has no job that can be converted."),
+            notes.in_order(),
+        )
+
+
+def _as_data(entry: Entry) -> dict[str, Any]:
+    return entry.fields | {"when": [t.schedule.to_json() for t in entry.triggers if t.schedule]}
