@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Any, Protocol
 
 from django_quartz.log import logger
-from django_quartz.models import Node, database
+from django_quartz.models import database
 from django_quartz.runtime.announcer import QueuedAnnouncer
 from django_quartz.runtime.dispatch_loop import DispatchLoop
 from django_quartz.runtime.dispatcher import Dispatcher
@@ -17,7 +17,7 @@ from django_quartz.runtime.run import Run, Surroundings
 from django_quartz.runtime.threads import Threads
 from django_quartz.runtime.workers import Workers
 from django_quartz.store import notify, sessions
-from django_quartz.store.membership import Member
+from django_quartz.store.membership import Member, watch_members
 from django_quartz.store.rows import Firing
 from django_quartz.store.schema import require_migrated
 from django_quartz.store.sync import Change, sync
@@ -43,7 +43,7 @@ class Engine:
         self.dispatcher = Dispatcher(member, surroundings, self._announcer, self._launch, window=window)
         self.loop = DispatchLoop(self.dispatcher, surroundings, self._announcer)
         self._heartbeat = Heartbeat(member, self._announcer, self._state)
-        self._housekeeper = Housekeeper(member, self._announcer, self._heartbeat)
+        self._housekeeper = Housekeeper(member, self._announcer, self._heartbeat.interval)
         self._in_standby = False
 
     def open(self, on_closed: Callable[[], None]) -> list[Change]:
@@ -84,6 +84,7 @@ class Engine:
         database.write(self._member.join)
         stack.callback(self._attempt, "leave the cluster", self._leave)
         self._serve(stack, "heartbeat", self._heartbeat)
+        watch_members(self._member.id)  # A single pass may be over before its first heartbeat.
         changes = self._housekeeper.tend_cluster()
         self._workers = Workers(self.threads, self._member.config.threads, self.loop.run_changed)
         stack.callback(self._workers.close)
@@ -103,10 +104,9 @@ class Engine:
 
     def _leave(self) -> None:
         self._member.leave()
-        # What only this node declared is retired now; but the last node to leave retires nothing.
-        if Node.objects.members().exists():
-            sync()
-            database.wake_schedulers()
+        # The others would do this too, but may not have noticed a node that came and went quickly.
+        sync()
+        database.wake_schedulers()
 
     def _attempt(self, doing: str, work: Callable[..., object], **arguments: Any) -> None:
         """For work at the end, which others will make up for. The connection may have gone stale."""

@@ -7,13 +7,13 @@ from django.db import reset_queries
 from django_quartz.log import logger
 from django_quartz.runtime.announcer import Announcer
 from django_quartz.store import sessions
-from django_quartz.store.membership import BEATS_OF_GRACE, BEATS_PER_TIMEOUT, Member
+from django_quartz.store.membership import BEATS_OF_GRACE, BEATS_PER_TIMEOUT, Member, watch_members
 
 _RETRY_SECONDS = 0.5
 
 
 class Heartbeat:
-    """Keeps the node's row fresh. It does nothing else, so that nothing else can hold it up."""
+    """Keeps the node's row fresh and watches the others'. It needs no other table, so no lock holds it up."""
 
     def __init__(self, member: Member, announcer: Announcer, state: Callable[[], dict[str, bool]]) -> None:
         self._member, self._announcer, self._state = member, announcer, state
@@ -22,15 +22,6 @@ class Heartbeat:
         self._last_gap = float("-inf")
         self._wake = threading.Event()
         self._closed = False
-
-    @property
-    def is_steady(self) -> bool:
-        """False soon after an outage, when the others' silence may be no fault of theirs."""
-        now = time.monotonic()
-        return (
-            now - self._last_beat < 2 * self.interval
-            and now - self._last_gap > BEATS_OF_GRACE * self.interval
-        )
 
     def beat_now(self) -> None:
         self._wake.set()
@@ -64,4 +55,7 @@ class Heartbeat:
         if now - self._last_beat >= 2 * self.interval:
             self._last_gap = now
         self._last_beat = now
+        # Soon after an outage, the others' silence may be no fault of theirs.
+        if now - self._last_gap > BEATS_OF_GRACE * self.interval:
+            watch_members(self._member.id)
         reset_queries()

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from django.db import reset_queries
 
 from django_quartz.log import logger
-from django_quartz.models import database
+from django_quartz.models import Node, database
 from django_quartz.runtime.announcer import Announcer
-from django_quartz.runtime.heartbeat import Heartbeat
 from django_quartz.store import sessions
-from django_quartz.store.membership import Member, end_orphans, watch_members
+from django_quartz.store.membership import Member, end_orphans
 from django_quartz.store.prune import prune
 from django_quartz.store.sync import Change, sync
 
@@ -17,10 +16,10 @@ _SECONDS_BETWEEN_PRUNINGS = 600
 
 
 class Housekeeper:
-    """Looks after the cluster: dead nodes, their runs, declared jobs and old history."""
+    """Looks after the cluster: the runs of dead nodes, declared jobs and old history."""
 
-    def __init__(self, member: Member, announcer: Announcer, heartbeat: Heartbeat) -> None:
-        self._member, self._announcer, self._heartbeat = member, announcer, heartbeat
+    def __init__(self, member: Member, announcer: Announcer, interval: float) -> None:
+        self._member, self._announcer, self._interval = member, announcer, interval
         self._synced_with: set[int] | None = None
         self._skipped: set[str] = set()
         self._pruning: Iterator[int] | None = None
@@ -28,10 +27,10 @@ class Housekeeper:
         self._closed = threading.Event()
 
     def run(self) -> None:
-        while not self._closed.wait(self._heartbeat.interval):
+        while not self._closed.wait(self._interval):
             try:
                 self.tend_cluster()
-                self.prune(seconds=self._heartbeat.interval)
+                self.prune(seconds=self._interval)
             except Exception as error:
                 self._pruning = None
                 self._announcer.error("look after the cluster", error)
@@ -43,8 +42,8 @@ class Housekeeper:
 
     def tend_cluster(self) -> list[Change]:
         """Returns what changed among the declared jobs."""
-        members = watch_members(self._member.id, may_reap=self._heartbeat.is_steady)
         self._announcer.lost(end_orphans())
+        members = set(Node.objects.members().ids())
         # A skipped declaration may only be waiting for someone to make its calendar or free its name.
         if self._member.id not in members or (members == self._synced_with and not self._skipped):
             return []

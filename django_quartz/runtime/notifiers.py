@@ -1,6 +1,6 @@
 """Ways to tell the nodes "look now". Polling finds everything anyway; these only make it prompt."""
 
-import select
+import selectors
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -51,7 +51,9 @@ class Notifier:
                     return
 
     def close(self) -> None:
-        self._closer.close()
+        # Closing alone would go unnoticed while a process that a job forked has a copy.
+        with self._closer, suppress(OSError):
+            self._closer.shutdown(socket.SHUT_WR)
 
     def _listen(self) -> None:
         raise NotImplementedError
@@ -66,7 +68,10 @@ class Notifier:
 
     def _wait(self, sources: list[Any], seconds: float | None) -> bool:
         """Returns whether the notifier has been closed."""
-        return self._closed in select.select([self._closed, *sources], [], [], seconds)[0]
+        with selectors.DefaultSelector() as selector:  # select() refuses descriptors above 1023.
+            for source in (self._closed, *sources):
+                selector.register(source, selectors.EVENT_READ)
+            return any(key.fileobj is self._closed for key, _ in selector.select(seconds))
 
 
 class PostgresNotifier(Notifier):

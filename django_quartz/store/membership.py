@@ -36,8 +36,8 @@ class Member:
     def join(self) -> None:
         now = database.now()
         self.started_at = self.started_at or now
-        self._targets_revision = registry.revision
-        self.id = Node.objects.create(
+        # An earlier try may have committed without our hearing of it.
+        node = Node.objects.members().filter(token=self.token).first() or Node.objects.create(
             name=self.name,
             host=socket.gethostname(),
             pid=os.getpid(),
@@ -49,7 +49,8 @@ class Member:
             timeout=self.config.node_timeout,
             started_at=self.started_at,
             last_heartbeat=now,
-        ).pk
+        )
+        self.id, self._targets_revision = node.pk, -1
 
     def beat(self, *, in_standby: bool, dispatcher_stalled: bool = False) -> bool:
         """Says that this node is alive. False if it has been taken for dead, and must join again."""
@@ -66,16 +67,19 @@ class Member:
         return bool(updated)
 
     def leave(self) -> None:
-        Node.objects.filter(pk=self.id).delete()
+        _remove(self.id)
 
     def share(self) -> Share:
         peers = Node.objects.members().filter(in_standby=False, suspected_at=None).ids()
         return Share(peers.index(self.id), len(peers)) if self.id in peers else Share()
 
 
-def watch_members(own_id: int, *, may_reap: bool) -> set[int]:
-    """Marks silent nodes, removes those whose mark has stood, and returns the ids of the rest."""
-    now, members = database.now(), set()
+def watch_members(own_id: int) -> None:
+    """Marks silent nodes, and removes those whose mark has stood.
+
+    No transaction ever holds a node's row, so a frozen node can't make this wait.
+    """
+    now = database.now()
     for node in Node.objects.only("token", "threads", "timeout", "last_heartbeat", "suspected_at", "dead"):
         # Each step holds only if the node hasn't been heard from since we looked.
         still_silent = Node.objects.filter(pk=node.pk, last_heartbeat=node.last_heartbeat)
@@ -83,14 +87,17 @@ def watch_members(own_id: int, *, may_reap: bool) -> set[int]:
         if node.pk != own_id and not node.is_alive(now):
             if node.suspected_at is None:
                 still_silent.filter(suspected_at=None).update(suspected_at=now)
-            elif may_reap and now - node.suspected_at >= grace:
+            elif now - node.suspected_at >= grace:
                 node.dead = bool(still_silent.update(dead=True))
         if node.dead:
             sessions.end_sessions(node.token, node.threads)
-            Node.objects.filter(pk=node.pk).delete()
-        else:
-            members.add(node.pk)
-    return members
+            _remove(node.pk)
+
+
+def _remove(node_id: int) -> None:
+    # The ORM's delete() would open a transaction.
+    with database.connection().cursor() as cursor:
+        cursor.execute("DELETE FROM django_quartz_node WHERE id = %s", [node_id])
 
 
 def end_orphans() -> list[Execution]:

@@ -1,12 +1,17 @@
 """The database connections of the scheduler's threads."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
 from typing import Any
+from zlib import crc32
 
 from django.db import DatabaseError, Error, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
+from django.db.backends.utils import CursorWrapper
 from django.dispatch import receiver
 
 from django_quartz.log import logger
@@ -14,7 +19,11 @@ from django_quartz.models import database
 
 #: How many of a node's threads aren't workers. They take the first slots.
 SERVICE_SLOTS = 8
-_TAG = "QUARTZ_SESSION"
+_OWN = "quartz_own_connection"
+_END_TRANSACTIONS = (
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+    "WHERE starts_with(application_name, %s) AND xact_start IS NOT NULL AND pid <> pg_backend_pid()"
+)
 _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
     # Without these, a server that vanishes from the network holds a thread for a quarter of an hour.
     "postgresql": {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000},
@@ -24,21 +33,33 @@ _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+@dataclass
+class _OwnConnection:
+    node: str
+    lock: str
+    process: int
+    #: PostgreSQL's id of its latest session.
+    session: int | None = None
+
+
 def dedicate(token: str, slot: int) -> None:
     """Gives this new thread lasting connections of its own, outside any pool, marked as its node's."""
     for connection in connections.all():
         options = _DEFAULT_OPTIONS.get(connection.vendor, {}) | connection.settings_dict["OPTIONS"]
         options.pop("pool", None)
         if connection.vendor == "postgresql":
-            options["application_name"] = f"quartz-{token} {options.get('application_name', '')}".strip()
+            options["application_name"] = f"{_node_name(token)} {options.get('application_name', '')}".strip()
+        elif connection.vendor == "mysql" and slot < SERVICE_SLOTS:
+            options.setdefault("read_timeout", 60)  # Just above InnoDB's wait for a lock.
         elif connection.vendor == "sqlite" and slot >= SERVICE_SLOTS:
             options.setdefault("timeout", 60)
         connection.settings_dict = connection.settings_dict | {
             "OPTIONS": options,
             "CONN_MAX_AGE": None,
             "CONN_HEALTH_CHECKS": True,
-            _TAG: f"quartz-{token}-{slot}",
         }
+        lock = _lock_name(token, slot, connection.alias)
+        setattr(connection, _OWN, _OwnConnection(_node_name(token), lock, os.getpid()))
 
 
 def disconnect() -> None:
@@ -49,11 +70,20 @@ def disconnect() -> None:
 
 
 @receiver(connection_created)
-def _tag_mysql_session(connection: BaseDatabaseWrapper, **_: object) -> None:
-    # MySQL has no application name, but anyone can ask which session holds a named lock.
-    if connection.vendor == "mysql" and _TAG in connection.settings_dict:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT GET_LOCK(%s, 0)", [connection.settings_dict[_TAG]])
+def _take_over(connection: BaseDatabaseWrapper, **_: object) -> None:
+    """Marks a new session, and ends its forerunner, which the server may not know to be cut off."""
+    own = getattr(connection, _OWN, None)
+    if own is None or own.process != os.getpid():  # A job may have forked.
+        return
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            if own.session:
+                cursor.execute(f"{_END_TRANSACTIONS} AND pid = %s", [own.node, own.session])
+            own.session = connection.connection.info.backend_pid
+        elif connection.vendor == "mysql":
+            # MySQL has no application name, but anyone can ask which session holds a named lock.
+            was_held = _end_holder(cursor, own.lock)
+            cursor.execute("SELECT GET_LOCK(%s, %s)", [own.lock, 5 if was_held else 0])
 
 
 def end_sessions(token: str, threads: int) -> None:
@@ -62,20 +92,34 @@ def end_sessions(token: str, threads: int) -> None:
     with connection.cursor() as cursor:
         try:
             if connection.vendor == "postgresql":
-                cursor.execute(
-                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-                    "WHERE starts_with(application_name, %s) AND xact_start IS NOT NULL",
-                    [f"quartz-{token}"],
-                )
+                cursor.execute(_END_TRANSACTIONS, [_node_name(token)])
             elif connection.vendor == "mysql":
-                for slot in range(SERVICE_SLOTS + threads):
-                    cursor.execute("SELECT IS_USED_LOCK(%s)", [f"quartz-{token}-{slot}"])
-                    if session := cursor.fetchone()[0]:
-                        cursor.execute("KILL %s", [session])
+                for slot, alias in product(range(SERVICE_SLOTS + threads), connections):
+                    _end_holder(cursor, _lock_name(token, slot, alias))
         except DatabaseError as error:
             if not connection.is_usable():
                 raise
             logger.warning("Couldn't end the database sessions of a dead node: %s", error)
+
+
+def _end_holder(cursor: CursorWrapper, lock: str) -> bool:
+    cursor.execute("SELECT IS_USED_LOCK(%s)", [lock])
+    if session := cursor.fetchone()[0]:
+        try:
+            cursor.execute("KILL %s", [session])
+        except DatabaseError as error:
+            if error.args[:1] != (1094,):  # It has just ended by itself.
+                raise
+    return bool(session)
+
+
+def _node_name(token: str) -> str:
+    return f"quartz-{token}"
+
+
+def _lock_name(token: str, slot: int, alias: str) -> str:
+    # Aliases may share a server, and a name has at most 64 characters.
+    return f"{_node_name(token)}-{slot}-{crc32(alias.encode())}"
 
 
 class TransactionGuard:
@@ -104,9 +148,7 @@ class TransactionGuard:
                     connection.atomic_blocks[-1].__exit__(Exception, Exception(), None)
             if savepoint:
                 _release(connection, savepoint)
-            elif connection.connection and (
-                connection.health_check_done or _TAG not in connection.settings_dict
-            ):
+            elif connection.connection and (connection.health_check_done or not hasattr(connection, _OWN)):
                 self._tidy(connection)
 
     def _tidy(self, connection: BaseDatabaseWrapper) -> None:
@@ -114,13 +156,14 @@ class TransactionGuard:
             with connection.wrap_database_errors:
                 self.left_open |= _in_transaction(connection)
                 connection.connection.rollback()
+            connection.needs_rollback = False
             if connection.autocommit != connection.settings_dict["AUTOCOMMIT"]:
                 connection.run_on_commit = []
                 connection.set_autocommit(connection.settings_dict["AUTOCOMMIT"])
         except Error:
             with suppress(Error):
                 connection.close()
-        if _TAG in connection.settings_dict:
+        if hasattr(connection, _OWN):
             connection.queries_log.clear()
 
 
