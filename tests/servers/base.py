@@ -31,6 +31,7 @@ class Server:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="quartz-server-")))
             if os.geteuid() == 0:
                 shutil.chown(self.folder, "nobody")
+                self.folder.chmod(0o711)  # In a user namespace, root is a stranger who must reach the socket.
             self.port = stack.enter_context(_reserved_port()).getsockname()[1]
             self._log = stack.enter_context(open(self.folder / "log", "a+"))
             stack.callback(self.crash)

@@ -1,0 +1,86 @@
+import random
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from django_quartz.models import Execution, Node, Trigger
+from tests.cluster.chaos.checks import Evidence
+from tests.cluster.chaos.faults import Faults
+from tests.cluster.chaos.workload import Workload
+from tests.cluster.harness import TIMEOUT
+
+SABOTAGE = {"fence": "NoFence", "overlap-guard": "NoOverlapGuard"}
+#: How long nothing at all may happen before what is left counts as stuck.
+_PATIENCE = 60
+
+
+@dataclass
+class Report:
+    figures: dict
+    violations: dict
+
+    @property
+    def broken(self):
+        return {kind for kind, sentences in self.violations.items() if sentences}
+
+    def __str__(self):
+        lines = [f"{name}: {value}" for name, value in self.figures.items()]
+        for kind, sentences in self.violations.items():
+            lines += [f"{kind.replace('_', ' ')}: {len(sentences)}", *(f"  {text}" for text in sentences[:5])]
+        return "\n".join(lines)
+
+
+def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None):
+    """Goes on until there have been both that many fires and that many faults."""
+    began, journal = time.monotonic(), cluster.journal
+    cluster.quartz = {"NODE_TIMEOUT": TIMEOUT, "MISFIRE_THRESHOLD": 3}
+    if without:
+        cluster.quartz["PLUGINS"] = {
+            "sabotage": {"class": f"tests.cluster.site.sabotage.{SABOTAGE[without]}"}
+        }
+    chance = random.Random(seed)
+    mishaps, workload = Faults(chance, cluster, server), Workload(chance, journal, rate)
+    workload.begin()
+    cluster.wait_for("start")
+
+    struck = 0
+    while struck < faults or workload.fires < fires:
+        workload.operate()
+        time.sleep(chance.uniform(0, 1.5))
+        mishaps.strike()
+        struck += 1
+    workload.end()
+    _wait_until_settled()
+
+    evidence = Evidence(journal, workload.first, workload.last)
+    violations = evidence.violations()
+    violations["stuck"] += [f"{node.name} didn't exit cleanly" for node in mishaps.nodes if node.terminate()]
+    violations["stuck"] += [f"{node.name} is still a member" for node in Node.objects.all()]
+    operations = ("edit", "reprioritise", "one-off", "stop")
+    figures = {
+        "seed": seed,
+        "seconds": round(time.monotonic() - began),
+        "fires that ran": sum(entry.attempt == 1 for entry in evidence.starts),
+        "further attempts": sum(entry.attempt > 1 for entry in evidence.starts),
+        "faults": struck,
+        "faults by kind": dict(Counter(entry.kind for entry in journal.read("fault"))),
+        "operations": {name: len(journal.read(name)) for name in operations},
+        "history": dict(Counter(row.status for row in evidence.rows.values())),
+        "finishes that the fence refused": sum(
+            node.output.count("it stored nothing") for node in cluster.nodes
+        ),
+        "overlaps with a run lost on a frozen node": evidence.excepted_overlaps,
+    }
+    return Report(figures, violations)
+
+
+def _wait_until_settled():
+    state, since = None, time.monotonic()
+    while time.monotonic() - since < _PATIENCE:
+        # One query, since a retry passes from a run to a trigger and back.
+        waiting = Trigger.objects.filter(next_fire_time__isnull=False).values("pk")
+        if not waiting.union(Execution.objects.running().values("pk")) and Node.objects.count() == 3:
+            return
+        if (latest := Execution.objects.order_by("pk").values_list("pk").last()) != state:
+            state, since = latest, time.monotonic()
+        time.sleep(0.2)

@@ -1,0 +1,91 @@
+"""The jobs of a chaos run, and what an operator does to them meanwhile."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Sum
+
+from django_quartz import Every, schedule
+from django_quartz.models import Execution, JobDetail, Trigger
+from tests.cluster.harness import soon
+from tests.cluster.site import jobs
+from tests.support import make_job
+
+SECOND = timedelta(seconds=1)
+
+
+class Workload:
+    """Every repeating trigger fires on each whole second from `first` to `last`."""
+
+    def __init__(self, chance, journal, rate):
+        self._chance, self._journal, self._rate = chance, journal, rate
+        self._stopped = None
+        self._edits = 0
+
+    def begin(self):
+        self.first = soon(3).replace(microsecond=0)
+        with transaction.atomic():
+            for number in range(self._rate):
+                misfire = ("fire_once", "skip", *["fire_all"] * 18)[number % 20]
+                self._add(jobs.nap, f"quick-{number}", misfire, recover=number % 2 == 0)
+            for number in range(6):
+                self._add(jobs.count, f"counter-{number}", triggers=2, data={"seconds": 0.4})
+            for number in range(2):
+                self._add(jobs.count, f"skipper-{number}", overlap="skip", data={"seconds": 1.4})
+                self._add(jobs.fail, f"failing-{number}", retries=1, retry_delay=0.3)
+                self._add(jobs.nap, f"stoppable-{number}", data={"seconds": 0.8})
+
+    def end(self):
+        self._resume()
+        self.last = soon(1).replace(microsecond=0)
+        for trigger in Trigger.objects.regular().exclude(job__group="once"):
+            trigger.end_at = self.last
+            trigger.save()
+
+    @property
+    def fires(self):
+        return Trigger.objects.filter(parent=None).aggregate(fires=Sum("times_fired"))["fires"]
+
+    def operate(self):
+        self._resume()
+        actions = [self._edit_data, self._edit_trigger, self._add_one_off, self._stop_run, self._stop_job]
+        for action in self._chance.sample(actions, 3):
+            self._edits += 1
+            action()
+
+    def _add(self, target, name, misfire="fire_once", triggers=1, **fields):
+        detail = make_job(target, name, **fields)
+        for number in range(triggers):
+            detail.add_trigger(Every(seconds=1), name=f"t{number}", start_at=self.first, misfire=misfire)
+
+    def _edit_data(self):
+        detail = JobDetail.objects.get(name=f"counter-{self._chance.randrange(6)}")
+        detail.data["edit"] = self._edits
+        detail.save()
+        self._journal.write("edit", job=detail.name, number=self._edits)
+
+    def _edit_trigger(self):
+        trigger = Trigger.objects.regular().get(job__name=f"quick-{self._chance.randrange(self._rate)}")
+        trigger.priority = self._chance.randrange(10)
+        trigger.save()
+        self._journal.write("reprioritise")
+
+    def _add_one_off(self):
+        when = soon(self._chance.uniform(0, 3)).replace(microsecond=0)
+        trigger = schedule(jobs.nap, when, group="once", name=f"once-{self._edits}")
+        self._journal.write("one-off", trigger=trigger.key, scheduled=when.isoformat())
+
+    def _stop_run(self):
+        prefix = self._chance.choice(["DEFAULT.stoppable", "DEFAULT.counter"])
+        self._journal.write("stop", runs=Execution.objects.filter(job_key__startswith=prefix).stop())
+
+    def _stop_job(self):
+        detail = JobDetail.objects.get(name=f"stoppable-{self._chance.randrange(2)}")
+        self._stopped = detail, soon(0).timestamp()
+        self._journal.write("stop", runs=detail.stop())
+
+    def _resume(self):
+        if self._stopped:
+            (detail, since), self._stopped = self._stopped, None
+            detail.resume()
+            self._journal.write("resume", job=detail.name, since=since)

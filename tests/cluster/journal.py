@@ -1,0 +1,70 @@
+"""A log that jobs write themselves, in a file, so that it doesn't depend on the scheduler under test."""
+
+import json
+import os
+import time
+from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
+
+from django.conf import settings
+
+
+class Journal:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self._path = self.folder / "journal"
+        self._entries = []
+        self._read_to = 0
+
+    @classmethod
+    def of_this_node(cls):
+        return cls(settings.CLUSTER_FOLDER)
+
+    def write(self, event, **fields):
+        line = json.dumps({"event": event, "at": time.time(), "pid": os.getpid(), **fields}) + "\n"
+        with open(self._path, "ab", buffering=0) as file:  # One write, so that lines never interleave.
+            file.write(line.encode())
+
+    def read(self, event=None, **fields):
+        """The entries so far, in order, or those with these values."""
+        with open(self._path, "a+b") as file:
+            file.seek(self._read_to)
+            whole_lines = [line for line in file if line.endswith(b"\n")]
+        self._read_to += sum(map(len, whole_lines))
+        self._entries += map(_parse, whole_lines)
+        wanted = (fields if event is None else {"event": event, **fields}).items()
+        return [entry for entry in self._entries if wanted <= vars(entry).items()]
+
+    def open_gate(self, name="gate"):
+        (self.folder / name).touch()
+
+    def close_gate(self, name="gate"):
+        (self.folder / name).unlink()
+
+    def is_open(self, name="gate"):
+        return (self.folder / name).exists()
+
+    def wait_at_gate(self, name="gate"):
+        while not self.is_open(name):
+            time.sleep(0.02)
+
+
+def note(event, context, **fields):
+    """Writes an entry about this run."""
+    Journal.of_this_node().write(
+        event,
+        run=context.execution_id,
+        job=context.job_key.partition(".")[2],
+        trigger=context.trigger_key,
+        scheduled=context.scheduled_time.isoformat(),
+        attempt=context.attempt,
+        **fields,
+    )
+
+
+def _parse(line):
+    entry = SimpleNamespace(**json.loads(line))
+    if hasattr(entry, "scheduled"):
+        entry.scheduled = datetime.fromisoformat(entry.scheduled)
+    return entry

@@ -1,0 +1,5 @@
+from django.urls import path
+
+from django_quartz.contrib.health import health_view
+
+urlpatterns = [path("health/", health_view)]
