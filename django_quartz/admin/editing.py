@@ -58,7 +58,10 @@ class EditingAdmin(QuartzAdmin):
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         initial = super().get_changeform_initial_data(request)
-        return {name: value for name, value in initial.items() if name != "data"}
+        initial.pop("data", None)
+        if not str(initial.get("job")).isdecimal():
+            initial.pop("job", None)
+        return initial
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         form.store()

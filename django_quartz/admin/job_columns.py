@@ -12,12 +12,15 @@ from django_quartz.admin.base import QuartzAdmin
 from django_quartz.admin.status import job_statuses
 from django_quartz.models import Execution
 from django_quartz.store.diagnosis import Cluster
-from django_quartz.templatetags.quartz_admin import badge, moment, strip
+from django_quartz.templatetags.quartz_admin import badge, brief_moment, strip
 
 
 class JobColumns(QuartzAdmin):
+    def history_url(self, request: HttpRequest) -> str:
+        return self.url(Execution, "changelist") if self.rights(request)["view_execution"] else ""
+
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
-        history = self.url(Execution, "changelist") if self.rights(request)["view_execution"] else ""
+        history = self.history_url(request)
         for job, status in zip(rows, job_statuses(rows, Cluster()), strict=True):
             job.status, job.history_url = status, history
 
@@ -46,7 +49,7 @@ class JobColumns(QuartzAdmin):
 
     @admin.display(description=_("next fire"))
     def next_fire(self, job: Any) -> str:
-        return moment(job.status.next_fire_time, job.status.now)
+        return brief_moment(job.status.next_fire_time, job.status.now)
 
     @admin.display(description=_("last runs"))
     def last_runs(self, job: Any) -> str:

@@ -17,7 +17,7 @@ from django_quartz.admin.base import TEMPLATES
 from django_quartz.admin.editing import EditingAdmin
 from django_quartz.admin.forms.job import JobForm, RunNowForm
 from django_quartz.admin.job_columns import JobColumns
-from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, containing, newest_runs
+from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, containing, found_once, newest_runs
 from django_quartz.admin.status import TriggerStatus, job_statuses
 from django_quartz.admin.targets import describe_target, offered_targets, options_in_force
 from django_quartz.admin.trigger_inline import TriggerFormSet, TriggerInline
@@ -48,7 +48,9 @@ class JobDetailAdmin(JobColumns, EditingAdmin):
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         text = ("group", Value("."), "name", Value(" "), "target", Value(" "), "description")
-        return containing(queryset, search_term, *text) if search_term else queryset, False
+        if search_term:
+            queryset = found_once(queryset, containing(queryset, search_term, *text))
+        return queryset, False
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> "_FieldsetSpec":
         may_edit = obj is None or self.has_change_permission(request, obj)
@@ -99,6 +101,7 @@ class JobDetailAdmin(JobColumns, EditingAdmin):
         extra = row.triggers.extra_fires().filter(next_fire_time__isnull=False).order_by("next_fire_time")
         return {
             "cluster": cluster,
+            "history_url": self.history_url(request),
             "now": cluster.now,
             "status": job_statuses([row], cluster)[0],
             "last_started": runs.filter(started_at__isnull=False).first(),

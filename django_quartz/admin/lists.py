@@ -19,6 +19,7 @@ else:
     _Paginator = Paginator
 
 MAX_LISTED = 10_000
+_FEW_MATCHES = 900
 FAILURES = ("failed", "timed_out", "lost", "abandoned")
 #: Columns that may be large, and that no list shows.
 BULK_OF_JOB = ("data", "definition", "checkpoints")
@@ -48,8 +49,7 @@ class PreparedChangeList(ChangeList):
         admin: Any = self.model_admin
         self.queryset = self.queryset.defer(*admin.list_defer)
         super().get_results(request)
-        if request.method != "POST":
-            admin.prepare_rows(request, list(self.result_list))
+        admin.prepare_rows(request, list(self.result_list))
 
     def rest_url(self) -> str:
         """The same list, from after this page. It suits a list in descending order of ids."""
@@ -63,6 +63,12 @@ def containing(queryset: QuerySet[Any], term: str, *parts: Any) -> QuerySet[Any]
     for word in term.split()[:10]:
         queryset = queryset.filter(searched__contains=Lower(Value(word)))
     return queryset
+
+
+def found_once(queryset: QuerySet[Any], matches: QuerySet[Any]) -> QuerySet[Any]:
+    """`matches`, as ids unless they are many, so that counting and listing don't each scan the table."""
+    ids = list(matches.order_by().values_list("pk", flat=True)[: _FEW_MATCHES + 1])
+    return matches if len(ids) > _FEW_MATCHES else queryset.filter(pk__in=ids)
 
 
 def newest_runs(column: str, value: Any) -> QuerySet[Execution]:

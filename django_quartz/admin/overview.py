@@ -17,7 +17,7 @@ from django_quartz.models import Execution, Node, Trigger
 from django_quartz.store.diagnosis import Cluster
 
 MAX_RUNNING = 30
-MAX_ROWS = 8
+MAX_ROWS = 6
 
 
 class Overview(models.Model):

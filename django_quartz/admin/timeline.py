@@ -87,6 +87,10 @@ class Picture:
     def end(self) -> datetime:
         return self.now + self.reach
 
+    @property
+    def step(self) -> timedelta:
+        return 2 * self.reach / SLOTS
+
     def signed_states(self) -> list[str]:
         return sorted({mark.state for lane in self.lanes for mark in lane.marks if mark.run_id and mark.sign})
 
@@ -106,7 +110,7 @@ class Picture:
             self.lanes.append(lane)
 
     def _slot(self, instant: datetime) -> int:
-        return min(max(int((instant - self.start) / (2 * self.reach) * SLOTS), 0), SLOTS - 1)
+        return min(max((instant - self.start) // self.step, 0), SLOTS - 1)
 
     def _past(self, runs: list[Any]) -> Iterator[Mark]:
         slots: dict[int, Any] = {}
@@ -130,7 +134,7 @@ class Picture:
                     slots.setdefault(slot, fire.time)
                     while slot in slots:
                         slot += 1
-                    fire = timeline.first(self.start + 2 * self.reach * slot / SLOTS)
+                    fire = timeline.first(self.start + self.step * slot)
         for first, last in _stretches(dict.fromkeys(slots, "")):
             yield Mark("coming", first, last, gettext("Due %(time)s") % {"time": stamp(slots[first])})
 

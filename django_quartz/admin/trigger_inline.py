@@ -19,7 +19,8 @@ from django_quartz.models import Trigger
 from django_quartz.store.diagnosis import Cluster
 
 if TYPE_CHECKING:
-    _FormSet, _Inline = forms.BaseInlineFormSet[Any, Any, Any], admin.StackedInline[Any, Any]
+    _FormSet = forms.BaseInlineFormSet[Any, Any, Any]
+    _Inline = admin.StackedInline[Any, Any]
 else:
     _FormSet, _Inline = forms.BaseInlineFormSet, admin.StackedInline
 

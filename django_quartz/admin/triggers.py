@@ -19,7 +19,7 @@ from django_quartz.admin.preview import preview
 from django_quartz.admin.status import TriggerStatus
 from django_quartz.models import Calendar, JobDetail, Trigger, database
 from django_quartz.store.diagnosis import Cluster
-from django_quartz.templatetags.quartz_admin import badge, brief_moment, moment
+from django_quartz.templatetags.quartz_admin import badge, brief_moment
 
 if TYPE_CHECKING:
     from django.contrib.admin.options import _FieldsetSpec
@@ -71,7 +71,7 @@ class TriggerAdmin(EditingAdmin):
 
     @admin.display(description=_("trigger"))
     def key_(self, trigger: Any) -> str:
-        return str(trigger.key)
+        return format_html("{}:<wbr>{}", trigger.job.key, trigger.name)
 
     @admin.display(description=_("state"))
     def state_(self, trigger: Any) -> str:
@@ -86,7 +86,7 @@ class TriggerAdmin(EditingAdmin):
 
     @admin.display(description=_("next fire"), ordering="next_fire_time")
     def next_fire(self, trigger: Any) -> str:
-        return moment(trigger.status.next_fire_time, trigger.status.now)
+        return brief_moment(trigger.status.next_fire_time, trigger.status.now)
 
     @admin.display(description=_("previous fire"), ordering="previous_fire_time")
     def previous_fire(self, trigger: Any) -> str:

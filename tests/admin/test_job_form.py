@@ -7,13 +7,13 @@ from django_quartz.admin.forms.data import MAX_CHARACTERS
 from django_quartz.jobs.registry import registry
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.testing import ManualScheduler
-from tests.admin import jobs
 from tests.admin.pages import url
+from tests.admin.targets import jobs
 from tests.support import START, at, make_job
 
 pytestmark = pytest.mark.usefixtures("scheduler")
 
-REMIND = "tests.admin.jobs.remind"
+REMIND = "tests.admin.targets.jobs.remind"
 
 
 def test_a_job_is_added_with_its_data_and_trigger(root, scheduler):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.core import signing
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from django_quartz.admin.forms.data import DataField
@@ -47,6 +47,7 @@ class EditForm(_ModelForm):
 
     #: The admin sets this on the class that it makes for each request.
     page: Page
+    initial: dict[str, Any]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -109,10 +110,9 @@ class EditForm(_ModelForm):
 
     def report(self, error: ValidationError) -> None:
         """Shows a model's error at the field that it blames, if the form has that."""
-        by_name = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
-        for name, messages in by_name.items():
+        for name, errors in error.update_error_dict({}).items():
             field = self.field_for(name)
-            self.add_error(field if field in self.fields else None, ValidationError(messages))
+            self.add_error(field if field in self.fields else None, ValidationError(errors))
 
     def field_for(self, name: str) -> str:
         return name

@@ -92,7 +92,7 @@ class DataField(forms.Field):
             if is_typable and size <= room and len(offered) < self.max_rows:
                 offered[key] = value
                 room -= size
-        self.widget.left_out = {key: value for key, value in data.items() if key not in offered}  # type: ignore[union-attr]
+        self.widget.left_out = {key: value for key, value in data.items() if key not in offered}
         return offered
 
     def to_python(self, value: Any) -> dict[str, Any]:

@@ -72,8 +72,8 @@ def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
         start, end = values["window_start"], values["window_end"]
         return DailyWindow(start, end, **amounts, weekdays=values["weekdays"], tz=tz)
     except InvalidSchedule as error:
-        name = _BLAMED.get(error.field or "", error.field)
-        raise invalid(name if name in FIELDS_OF[kind] else FIELDS_OF[kind][0], str(error)) from error
+        blamed = _BLAMED.get(error.field or "", error.field)
+        raise invalid(blamed if blamed in FIELDS_OF[kind] else FIELDS_OF[kind][0], str(error)) from error
 
 
 def zone_of(schedule: Schedule) -> tzinfo:

@@ -1,0 +1,143 @@
+import re
+
+from playwright.sync_api import expect
+
+from django_quartz import Cron, Every
+from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.testing import ManualScheduler
+from tests.admin.pages import url
+from tests.admin.scenery import make_rows, pages
+from tests.admin.targets import jobs
+from tests.support import make_job, wait_until
+
+APPS = ["tests.admin.targets"]
+
+
+def test_a_job_is_created_previewed_run_watched_stopped_and_unscheduled(page, start_node):
+    start_node(apps=APPS)
+    response = page.goto(url("jobdetail", "add"))
+    assert response.headers["content-security-policy"] == "default-src 'self'"
+
+    page.fill("#id_name", "counter")
+    page.get_by_label("Target:").select_option("tests.admin.targets.jobs.loop")
+    expect(page.locator("#quartz-target")).to_contain_text("Counts until it is stopped.")
+    trigger = page.locator("#triggers-0")
+    trigger.get_by_label("Expression:").fill("0 61 * * * ?")
+    expect(trigger.locator(".field-expression .errorlist")).to_contain_text("minute")
+    trigger.get_by_label("Expression:").fill("0 0 0 1 1 ? 2099")
+    trigger.get_by_label("Time zone:").fill("Europe/Berlin")
+    expect(trigger.locator(".quartz-preview")).to_contain_text("Thu 2099-01-01 00:00:00 CET")
+    expect(trigger.locator(".errorlist")).to_have_count(0)
+    page.get_by_role("button", name="Save and continue editing").click()
+
+    page.get_by_role("button", name="Run now").click()
+    status = page.locator("#quartz-live")
+    expect(status).to_contain_text(re.compile(r"Step \d+"))
+    done = status.locator("progress").get_attribute("value")
+    expect(status.locator("progress")).not_to_have_attribute("value", done)
+
+    page.get_by_label("Stop execution").check()
+    expect(page.get_by_role("button", name="Save and continue editing")).to_be_in_viewport()
+    page.get_by_role("button", name="Save and continue editing").click()
+    expect(status).to_contain_text("Stopped on request.")
+    expect(page.get_by_label("Stop execution")).not_to_be_checked()
+    expect(page.locator("#id_paused")).to_be_checked()
+
+    page.get_by_role("link", name="Unschedule…").click()
+    expect(page.locator("#content")).to_contain_text("DEFAULT.counter:trigger-")
+    assert not Trigger.objects.regular().get().unscheduled
+    page.get_by_role("button", name="Yes, unschedule").click()
+    expect(trigger).to_contain_text("It was unscheduled.")
+    assert Execution.objects.get().status == "stopped"
+
+
+def test_the_overview_notices_a_node_and_its_run_whose_log_is_followed_until_it_is_stopped(page, start_node):
+    job = make_job(jobs.loop)
+    job.run_now()
+    page.goto(url("overview"))
+    warning = page.get_by_text("No node is alive, so nothing will run.")
+    expect(warning).to_be_visible()
+
+    start_node(apps=APPS)
+    expect(warning).to_have_count(0)
+    page.locator("#quartz-running").get_by_role("link", name="DEFAULT.job #").click()
+    log = page.locator("#quartz-log pre")
+    expect(log).to_contain_text("Did step 45.")
+    assert log.evaluate("log => log.scrollTop > 0 && log.scrollHeight - log.scrollTop - log.clientHeight < 2")
+
+    page.goto(url("overview"))
+    page.get_by_role("button", name="Stop", exact=True).click()
+    expect(page.locator("#quartz-running")).to_contain_text("Nothing is running.")
+    assert (Execution.objects.get().status, JobDetail.objects.get().paused) == ("stopped", False)
+
+
+def test_rows_and_triggers_are_added_and_enter_saves_rather_than_runs(page):
+    job = make_job(jobs.remind, data={"template": "old"})
+    page.goto(url(job))
+
+    page.locator(".field-data").first.get_by_role("button", name="Remove this key").first.click()
+    page.locator("[name=data-key]").fill("customer_id")
+    page.locator("[name=data-value]").first.fill("7")
+    expect(page.locator("[name=data-key]")).to_have_count(2)
+    page.get_by_text("Add another Trigger").click()
+    trigger = page.locator("#triggers-0")
+    trigger.get_by_label("Schedule:").select_option("every")
+    expect(trigger.get_by_label("Expression:")).to_be_hidden()
+    trigger.get_by_label("Every:").fill("90 min")
+    expect(trigger.locator(".quartz-preview")).to_contain_text("Every 90 minutes")
+    trigger.get_by_label("Every:").press("Enter")
+
+    expect(page.locator(".messagelist")).to_contain_text("was changed successfully")
+    assert JobDetail.objects.get().data == {"customer_id": 7}
+    assert Trigger.objects.get().schedule == Every(minutes=90)
+
+
+def test_a_trigger_is_added_to_a_job_that_is_found_by_typing(page):
+    make_job(name="other"), make_job(name="wanted")
+    page.goto(url("trigger", "add"))
+
+    page.locator(".field-job .select2-selection").click()
+    page.keyboard.type("want")
+    page.get_by_role("option", name="DEFAULT.wanted").click()
+    page.get_by_label("Expression:").fill("@daily")
+    page.get_by_role("button", name="Save", exact=True).click()
+
+    assert wait_until(Trigger.objects.first).job.name == "wanted"
+
+
+def test_without_javascript_a_schedule_is_edited_and_unscheduling_warns_first(open_page):
+    trigger = make_job().add_trigger(Every(hours=1))
+    page = open_page(java_script_enabled=False)
+    page.goto(url(trigger.job))
+
+    page.locator("#id_triggers-0-kind").select_option("cron")
+    page.locator("#id_triggers-0-expression").fill("@daily")
+    expect(page.get_by_text("will no longer fire")).to_be_hidden()
+    page.get_by_label("Unschedule").check()
+    expect(page.get_by_text("will no longer fire")).to_be_visible()
+    page.get_by_role("button", name="Save", exact=True).click()
+
+    expect(page.locator(".messagelist")).to_contain_text("was changed successfully")
+    assert Trigger.objects.values_list("schedule", "unscheduled").get() == (Cron("@daily"), True)
+
+
+def test_a_page_that_can_no_longer_refresh_says_so(page):
+    page.goto(url("overview"))
+
+    page.context.clear_cookies()
+
+    expect(page.get_by_text("This page has stopped updating")).to_be_visible()
+    assert all("Failed to load resource" in problem for problem in page.problems)
+    page.close()
+    page.problems.clear()
+
+
+def test_no_page_is_wider_than_a_phone_or_runs_text_as_script(open_page):
+    with ManualScheduler() as scheduler:
+        rows = make_rows(scheduler, "<script>throw'run'</script>" + "long" * 15)
+        page = open_page(viewport={"width": 375, "height": 700}, color_scheme="dark")
+
+        for address in (address for address in pages(rows) if not address.endswith("/live/")):
+            assert page.goto(address).ok
+            assert page.evaluate("document.documentElement.scrollWidth") <= 375, address
+        page.close()
