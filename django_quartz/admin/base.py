@@ -27,6 +27,8 @@ else:
     _ModelAdmin = admin.ModelAdmin
 
 TEMPLATES = "admin/django_quartz"
+#: The most rows for an action that takes a transaction for each.
+MAX_ATTEMPTED = 1_000
 
 
 class Unfit(Exception):
@@ -143,15 +145,14 @@ class QuartzAdmin(_ModelAdmin):
         rows = self.get_queryset(request).filter(pk=pk)
         return self._unless_unfit(request, lambda: function(request, rows)) or HttpResponseRedirect(back)
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+    def response_action(self, request: HttpRequest, queryset: QuerySet[Any], **kwargs: Any) -> Any:
         if not all(pk.isdecimal() for pk in request.POST.getlist(helpers.ACTION_CHECKBOX_NAME)):
             return None
-        return self._unless_unfit(request, partial(super().response_action, request, queryset))
+        return self._unless_unfit(request, partial(super().response_action, request, queryset, **kwargs))
 
     def selection(self, queryset: QuerySet[Any]) -> list[Any]:
         rows = list(queryset.order_by("pk").defer(*self.list_defer)[: MAX_LISTED + 1])
-        if len(rows) > MAX_LISTED:
-            raise Unfit(_("Nothing was done: select at most %(limit)d at a time.") % {"limit": MAX_LISTED})
+        _refuse_more_than(MAX_LISTED, rows)
         return rows
 
     def operate(self, request: HttpRequest, rows: list[Any], method: str, entry: Any) -> int:
@@ -173,6 +174,7 @@ class QuartzAdmin(_ModelAdmin):
             work(row)
             self.log(request, [row], entry)
 
+        _refuse_more_than(MAX_ATTEMPTED, rows)
         refusals = []
         for row in rows:
             try:
@@ -215,6 +217,11 @@ class QuartzAdmin(_ModelAdmin):
         except Unfit as error:
             self.message_user(request, str(error), messages.ERROR)
             return None
+
+
+def _refuse_more_than(limit: int, rows: list[Any]) -> None:
+    if len(rows) > limit:
+        raise Unfit(_("Nothing was done: select at most %(limit)d at a time.") % {"limit": limit})
 
 
 def is_confirmed(request: HttpRequest) -> bool:

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin import filters
 from django_quartz.admin.base import ReadOnlyAdmin, Unfit, is_confirmed
-from django_quartz.admin.lists import BULK_OF_RUN, FAILURES, containing
+from django_quartz.admin.lists import BULK_OF_RUN, FAILURES, containing, found_once
 from django_quartz.models import Execution, JobDetail, Node, database
 from django_quartz.templatetags.quartz_admin import badge, moment, run_state, span
 
@@ -20,9 +20,8 @@ _FEW_JOBS = 500
 
 class ExecutionAdmin(ReadOnlyAdmin):
     list_display = ("run", "status_", "scheduled", "duration_", "attempt", "node_name")
-    list_filter = (filters.StatusFilter, ("scheduled_time", admin.DateFieldListFilter))
+    list_filter = (filters.JobFilter, filters.StatusFilter, ("scheduled_time", admin.DateFieldListFilter))
     list_defer = BULK_OF_RUN
-    ordering = ("-id",)
     sortable_by = ()
     search_fields = ("job_key",)
     search_help_text = _("By the job's key, the reason for a failure, or # and the run's number.")
@@ -39,9 +38,13 @@ class ExecutionAdmin(ReadOnlyAdmin):
         # No index covers the history's text, so start from the few rows that indexes can single out.
         jobs = containing(JobDetail.objects.all(), term, "group", Value("."), "name")
         ids = list(jobs.values_list("pk", flat=True)[: _FEW_JOBS + 1])
+        matches = containing(queryset, term, "job_key", Value(" "), "reason")
         if len(ids) <= _FEW_JOBS:
-            queryset = queryset.filter(Q(job__in=ids) | Q(job__isnull=True) | Q(status__in=FAILURES))
-        return containing(queryset, term, "job_key", Value(" "), "reason"), False
+            matches = matches.filter(Q(job__in=ids) | Q(job__isnull=True) | Q(status__in=FAILURES))
+        return found_once(queryset, matches), False
+
+    def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
+        return ("-job_id", "-id") if "job" in request.GET else ("-id",)
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         now = database.now()

@@ -5,7 +5,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.admin.lists import FAILURES
+from django_quartz.admin.lists import FAILURES, equal_by_index
 from django_quartz.models import Execution, JobDetail, Trigger
 
 MAX_GROUPS = 50
@@ -63,6 +63,25 @@ class GroupFilter(admin.SimpleListFilter):
             return queryset
         lookup = "group" if queryset.model is JobDetail else "job__group"
         return queryset.none() if "\0" in group else queryset.filter(**{lookup: group})
+
+
+class JobFilter(admin.SimpleListFilter):
+    """Names the job that a link has chosen. It never lists them all."""
+
+    title, parameter_name = _("job"), "job"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        if (value := self.value()) is None:
+            return []
+        job = JobDetail.objects.filter(pk=self._id()).only("group", "name").first()
+        return [(value, job.key if job else f"#{self._id()}")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(equal_by_index("job_id", self._id()))
+
+    def _id(self) -> int:
+        value = self.value() or ""
+        return int(value) if value.isdecimal() and len(value) <= 18 else 0
 
 
 class TriggerStateFilter(ConditionFilter):

@@ -54,12 +54,15 @@ class JobDetailAdmin(JobColumns, EditingAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> "_FieldsetSpec":
         may_edit = obj is None or self.has_change_permission(request, obj)
+        may_operate = may_edit and self.has_operate_permission(request)
         is_declared = bool(obj and obj.declared)
         fieldsets: list[Any] = []
-        if may_edit and self.has_operate_permission(request):
-            fieldsets.append((None, {"fields": ("stop_execution", "paused") if obj else ("paused",)}))
+        if obj and may_operate:
+            fieldsets.append((None, {"fields": ("stop_execution", "paused")}))
         note = _("Declared in code, which owns its name, target, options and declared triggers.")
-        fields = (*_IDENTITY, "data" if may_edit else "stored_data")
+        fields = [*_IDENTITY, "data" if may_edit else "stored_data"]
+        if may_operate and not obj:
+            fields.append("paused")
         fieldsets.append((_("Job"), {"fields": fields, "description": note if is_declared else ""}))
         options = OPTION_NAMES if may_edit and not is_declared else ("options_",)
         is_plain = obj is None or all(getattr(obj, name) is None for name in OPTION_NAMES)

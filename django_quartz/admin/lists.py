@@ -73,12 +73,14 @@ def found_once(queryset: QuerySet[Any], matches: QuerySet[Any]) -> QuerySet[Any]
 
 def newest_runs(column: str, value: Any) -> QuerySet[Execution]:
     """The runs with this job or status, newest first, by the index on that column and the id."""
+    return Execution.objects.filter(equal_by_index(column, value)).order_by(f"-{column}", "-pk")
+
+
+def equal_by_index(column: str, value: Any) -> Q:
     if database.connection().vendor == "postgresql":
         # Given an equality, it may walk the whole table by id, hoping to meet a match soon.
-        runs = Execution.objects.filter(**{f"{column}__gte": value, f"{column}__lte": value})
-    else:
-        runs = Execution.objects.filter(**{column: value})
-    return runs.order_by(f"-{column}", "-pk")
+        return Q((f"{column}__gte", value), (f"{column}__lte", value))
+    return Q((column, value))
 
 
 def last_runs(job_ids: Collection[int], count: int, *columns: str) -> dict[int, list[Any]]:

@@ -14,7 +14,7 @@ from django_quartz.admin import filters, unscheduling
 from django_quartz.admin.base import TEMPLATES
 from django_quartz.admin.editing import EditingAdmin, page_of
 from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_restart, reschedule
-from django_quartz.admin.lists import containing
+from django_quartz.admin.lists import BULK_OF_JOB, containing, found_once
 from django_quartz.admin.preview import preview
 from django_quartz.admin.status import TriggerStatus
 from django_quartz.models import Calendar, JobDetail, Trigger, database
@@ -44,7 +44,12 @@ def load_calendars(triggers: list[Trigger]) -> None:
 class TriggerAdmin(EditingAdmin):
     form = TriggerForm
     list_display = ("key_", "state_", "schedule_", "next_fire", "previous_fire")
-    list_filter = (filters.TriggerStateFilter, filters.TriggerKindFilter, filters.GroupFilter)
+    list_filter = (
+        filters.JobFilter,
+        filters.TriggerStateFilter,
+        filters.TriggerKindFilter,
+        filters.GroupFilter,
+    )
     list_defer = ("data", "carry")
     ordering = (F("next_fire_time").asc(nulls_last=True), "-pk")  # type: ignore[assignment]
     search_fields = ("name",)
@@ -57,12 +62,14 @@ class TriggerAdmin(EditingAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
         # Not a join, which would make the database sort every trigger together with its job.
-        jobs = Prefetch("job", JobDetail.objects.defer("definition", "checkpoints"))
+        jobs = Prefetch("job", JobDetail.objects.defer(*BULK_OF_JOB))
         return super().get_queryset(request).prefetch_related(jobs)
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         key = ("job__group", Value("."), "job__name", Value(":"), "name")
-        return containing(queryset, search_term, *key) if search_term else queryset, False
+        if search_term:
+            queryset = found_once(queryset, containing(queryset, search_term, *key))
+        return queryset, False
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         cluster = Cluster()

@@ -92,7 +92,7 @@ def test_the_history_gives_the_reason_for_a_missed_fire_and_is_searched(root, sc
     assert f"Missed {missed.reason}" in root.open(url("execution")).text
     for query in ({"q": "JUGGLE"}, {"q": "default.other"}, {"q": f"#{failed.pk}"}, {"status": "failures"}):
         assert listed(root, "execution", **query) == [str(failed)]
-    assert listed(root, "execution", job__id__exact=missed.job_id) == [str(missed)]
+    assert listed(root, "execution", job=missed.job_id) == [str(missed)]
 
 
 def test_a_long_history_is_counted_only_so_far_and_links_to_the_rest(root, scheduler, monkeypatch):

@@ -33,7 +33,7 @@ def multiply(row, count, **expressions):
 
 
 def populate():
-    """Jobs 1 to 4 are one that runs all the time, one that once did, one of many triggers, and an idle one."""
+    """Job 1 runs all the time, job 2 once did, job 3 has many triggers, and job 4 is idle."""
     from django_quartz.models import Calendar, Execution, Node, database
     from tests.support import make_job
 
@@ -62,7 +62,8 @@ def populate():
         EXECUTIONS,
         job_id=job,
         trigger_id=f"CASE WHEN {job} = 1 THEN {repeating.pk} ELSE {job} - 2 END",
-        job_key=f"CASE WHEN {job} = 1 THEN 'DEFAULT.busy' ELSE 'group1.report-' || {job} END",
+        job_key=f"CASE WHEN {job} = 1 THEN 'DEFAULT.busy' WHEN n < 100000 THEN 'DEFAULT.former' "
+        f"ELSE 'group1.report-' || {job} END",
         status="CASE WHEN n < 20000 THEN 'lost' WHEN mod(n, 51) = 0 THEN 'failed' ELSE 'succeeded' END",
         reason="CASE WHEN mod(n, 51) = 0 THEN 'TimeoutError: the supplier did not answer' ELSE '' END",
         **dict.fromkeys(times, f"now() - ({EXECUTIONS} - n) * interval '2.5 s'"),
@@ -102,7 +103,7 @@ PAGES = [
     "trigger/?state=blocked",
     "trigger/?state=complete",
     "trigger/?group=group7",
-    "trigger/?job__id__exact=3",
+    "trigger/?job=3",
     "trigger/?o=-5",
     "trigger/add/",
     "trigger/1/change/",
@@ -118,8 +119,8 @@ PAGES = [
     "execution/?q=supplier",
     "execution/?q=nowhere",
     "execution/?q=remind",
-    "execution/?job__id__exact=1",
-    "execution/?job__id__exact=2",
+    "execution/?job=1",
+    "execution/?job=2",
     "execution/?trigger__id__exact=1",
     "execution/?scheduled_time__gte={today}T00:00Z",
     "execution/?id__lt=500000",

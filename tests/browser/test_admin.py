@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from django_quartz import Cron, Every
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import JobDetail, Trigger
 from django_quartz.testing import ManualScheduler
 from tests.admin.pages import url
 from tests.admin.scenery import make_rows, pages
@@ -45,10 +45,11 @@ def test_a_job_is_created_previewed_run_watched_stopped_and_unscheduled(page, st
 
     page.get_by_role("link", name="Unschedule…").click()
     expect(page.locator("#content")).to_contain_text("DEFAULT.counter:trigger-")
-    assert not Trigger.objects.regular().get().unscheduled
+    job = JobDetail.objects.get(name="counter")
+    assert not job.triggers.regular().get().unscheduled
     page.get_by_role("button", name="Yes, unschedule").click()
     expect(trigger).to_contain_text("It was unscheduled.")
-    assert Execution.objects.get().status == "stopped"
+    assert job.executions.get().status == "stopped"
 
 
 def test_the_overview_notices_a_node_and_its_run_whose_log_is_followed_until_it_is_stopped(page, start_node):
@@ -66,12 +67,15 @@ def test_the_overview_notices_a_node_and_its_run_whose_log_is_followed_until_it_
     assert log.evaluate("log => log.scrollTop > 0 && log.scrollHeight - log.scrollTop - log.clientHeight < 2")
 
     page.goto(url("overview"))
-    page.get_by_role("button", name="Stop", exact=True).click()
-    expect(page.locator("#quartz-running")).to_contain_text("Nothing is running.")
-    assert (Execution.objects.get().status, JobDetail.objects.get().paused) == ("stopped", False)
+    run = page.locator("#quartz-running li", has_text="DEFAULT.job #")
+    run.get_by_role("button", name="Stop").click()
+    expect(page.locator(".messagelist")).to_contain_text("Asked 1 run to stop.")
+    expect(run).to_have_count(0)
+    job.refresh_from_db()
+    assert (job.executions.get().status, job.paused) == ("stopped", False)
 
 
-def test_rows_and_triggers_are_added_and_enter_saves_rather_than_runs(page):
+def test_rows_and_triggers_are_added_and_no_button_drops_them_unasked(page):
     job = make_job(jobs.remind, data={"template": "old"})
     page.goto(url(job))
 
@@ -85,6 +89,10 @@ def test_rows_and_triggers_are_added_and_enter_saves_rather_than_runs(page):
     expect(trigger.get_by_label("Expression:")).to_be_hidden()
     trigger.get_by_label("Every:").fill("90 min")
     expect(trigger.locator(".quartz-preview")).to_contain_text("Every 90 minutes")
+    questions = []
+    page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    page.get_by_role("button", name="Run now").click()
+    assert questions == ["This discards the changes that you have not saved. Go on?"]
     trigger.get_by_label("Every:").press("Enter")
 
     expect(page.locator(".messagelist")).to_contain_text("was changed successfully")

@@ -74,6 +74,7 @@ class EditForm(_ModelForm):
     def drop(self, *names: str) -> None:
         for name in names:
             self.fields.pop(name, None)
+            self.initial.pop(name, None)
 
     @cached_property
     def changed_data(self) -> list[str]:

@@ -86,4 +86,4 @@ class JobForm(EditForm):
 
 
 class RunNowForm(forms.Form):
-    data = DataField(help_text=_("For this run only. It is added to the job's data, and wins over it."))  # type: ignore[assignment]
+    data = DataField(help_text=_("It is added to the job's data, and wins over it."))  # type: ignore[assignment]

@@ -57,6 +57,9 @@ class TimingForm(EditForm):
     end_at = _text(_("End"), "2027-12-24 18:00", _("In the trigger's time zone. Blank is never."))
     calendar = forms.TypedChoiceField(label=_("Calendar"), coerce=int, empty_value=None, required=False)
 
+    #: The zone that was typed, once the form is clean.
+    zone: tzinfo | None = None
+
     class Meta:
         model = Trigger
         fields = ("on_excluded",)
@@ -80,6 +83,8 @@ class TimingForm(EditForm):
 
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
+        if not (self.instance._state.adding or set(self.changed_data) - set(_CONTROLS)):
+            return values
         if "kind" not in values or not values.keys() >= set(schedules.FIELDS_OF[values["kind"]]):
             return values
         try:

@@ -87,7 +87,15 @@
         }
     }
 
+    let hasEdits = false;
+
+    document.addEventListener("submit", event => {
+        const question = event.target.dataset.unsaved;
+        if (question && hasEdits && !window.confirm(question)) event.preventDefault();
+    });
+
     document.addEventListener("input", ({target}) => {
+        hasEdits ||= Boolean(target.closest("#content form"));
         const row = target.closest(".quartz-data-row");
         const editor = target.closest(".quartz-editor[data-url]");
         if (row) {
@@ -108,6 +116,7 @@
     document.addEventListener("DOMContentLoaded", () => {
         // A form that comes back with errors shows what was typed, not what is stored.
         if (!document.querySelector(".errornote")) return;
+        hasEdits = true;
         const path = document.getElementById("id_target")?.value;
         if (path && document.querySelector(`template[data-target="${CSS.escape(path)}"]`)) showTarget(path);
         for (const editor of document.querySelectorAll(".quartz-editor[data-url]")) {
