@@ -6,7 +6,7 @@ from django.core import checks
 from django_quartz import declarations
 from django_quartz.conf import Config, load_config, setting_problems
 from django_quartz.jobs.registry import registry
-from django_quartz.runtime.hooks import listener_class, plugin_class
+from django_quartz.runtime.hooks import listener_maker, plugin_maker
 
 
 def check_configuration(**_: Any) -> list[checks.CheckMessage]:
@@ -22,10 +22,10 @@ def check_configuration(**_: Any) -> list[checks.CheckMessage]:
 
 
 def _hook_problems(config: Config) -> Iterator[str]:
-    hooks: list[tuple[str, Callable[[Any], type], Any]] = [
-        *((f'QUARTZ["LISTENERS"][{entry!r}]', listener_class, entry) for entry in config.listeners),
-        *((f'QUARTZ["PLUGINS"][{name!r}]', plugin_class, entry) for name, entry in config.plugins.items()),
-        *((f"A listener of {t.path}", listener_class, entry) for t in registry for entry in t.listeners),
+    hooks: list[tuple[str, Callable[[Any], object], Any]] = [
+        *((f'QUARTZ["LISTENERS"][{entry!r}]', listener_maker, entry) for entry in config.listeners),
+        *((f'QUARTZ["PLUGINS"][{name!r}]', plugin_maker, entry) for name, entry in config.plugins.items()),
+        *((f"A listener of {t.path}", listener_maker, entry) for t in registry for entry in t.listeners),
     ]
     for place, load, entry in hooks:
         try:

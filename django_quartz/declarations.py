@@ -81,7 +81,7 @@ class _Collector:
             entry = _checked(self.config.calendars[name], _CALENDAR_KEYS)
             base = self._calendar(entry.get("base"), (*path, name), place)
             calendar = Calendar(**{**entry, "name": name, "base": base})
-            calendar.validate(datetime.now(UTC))
+            calendar.validate()
             self.calendars[name] = calendar
             fields = pick(calendar.__dict__, ("name", "description", *RULE_FIELDS))
             self.found.calendars.append(fields | {"base": entry.get("base")})

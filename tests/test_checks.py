@@ -32,6 +32,8 @@ def test_the_defaults_pass():
         ({"LISTENERS": ["tests.support.Nope"]}, "Nope"),
         ({"LISTENERS": [NOTHING]}, "isn't a listener class"),
         ({"PLUGINS": {"p": {"class": "django_quartz.SchedulerPlugin", "prot": 1}}}, "prot"),
+        ({"LISTENERS": [{"class": "django_quartz.JobListener", "job": "a.*"}]}, "job"),
+        ({"LISTENERS": [{"class": "django_quartz.JobListener", "jobs": 5}]}, "must be a pattern"),
         ({"JOBS": []}, "Must be a dict"),
         ([], "must be a dict"),
     ],

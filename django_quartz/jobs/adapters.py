@@ -44,7 +44,15 @@ class Signature:
 
 
 def function_target(function: Callable[..., Any], path: str) -> Target:
-    return _callable_target(path, function, Signature(function), lambda: function)
+    return _callable_target(path, function, Signature(function), lambda: _outermost(function))
+
+
+def _outermost(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function with the decorators that stand above `@job` too, such as `transaction.atomic`."""
+    named = getattr(inspect.getmodule(function), getattr(function, "__qualname__", ""), None)
+    if named is function or not inspect.isfunction(named):
+        return function
+    return named if inspect.unwrap(named, stop=lambda inner: inner is function) is function else function
 
 
 def method_target(owner: type, name: str, path: str) -> Target:

@@ -74,9 +74,11 @@ def decide(outcome: Outcome, options: JobOptions, attempt: int, recoveries: int)
 
     if isinstance(error, JobExecutionError) and not error.refire_immediately:
         if error.unschedule_firing_trigger:
-            return ending._replace(next=Next.UNSCHEDULE_TRIGGER)
+            return Instruction(
+                ending.status, f"{ending.reason} (unschedules its trigger)", Next.UNSCHEDULE_TRIGGER
+            )
         if error.unschedule_all_triggers:
-            return ending._replace(next=Next.UNSCHEDULE_JOB)
+            return Instruction(ending.status, f"{ending.reason} (unschedules its job)", Next.UNSCHEDULE_JOB)
     if outcome.told == StopCause.SHUTDOWN:
         return ending._replace(next=after_interruption(options.recover, recoveries))
     retried = attempt - 1 - recoveries

@@ -227,6 +227,7 @@ class Migration(migrations.Migration):
                 ("attempt", models.PositiveIntegerField(default=1, editable=False)),
                 ("recovering", models.BooleanField(default=False, editable=False)),
                 ("recoveries", models.PositiveSmallIntegerField(default=0, editable=False)),
+                ("superseded", models.JSONField(editable=False, null=True)),
                 (
                     "calendar",
                     models.ForeignKey(
@@ -323,6 +324,7 @@ class Migration(migrations.Migration):
                 ("nominal_time", models.DateTimeField(null=True, verbose_name="nominal time")),
                 ("previous_fire_time", models.DateTimeField(null=True, verbose_name="previous fire time")),
                 ("trigger_data", models.JSONField(default=dict, verbose_name="trigger data")),
+                ("superseded", models.JSONField(null=True)),
                 ("recoverable", models.BooleanField(default=False)),
                 ("recovering", models.BooleanField(default=False, verbose_name="recovering")),
                 ("recoveries", models.PositiveSmallIntegerField(default=0)),

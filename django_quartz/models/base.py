@@ -1,14 +1,16 @@
 """What the models share: reads that avoid replicas, and saves that write only what was edited."""
 
 from collections.abc import Callable, Collection, Iterable
-from copy import deepcopy
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from copy import copy, deepcopy
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast
 
 from django.apps import apps
-from django.db import models
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from django.db import IntegrityError, models
 
 from django_quartz.jobs.values import changed_keys, same_json, with_changes
 from django_quartz.models import database
+from django_quartz.validation import invalid
 
 if TYPE_CHECKING:
     from django_quartz.models.job_detail import JobDetailQuerySet
@@ -16,6 +18,13 @@ if TYPE_CHECKING:
 Method = TypeVar("Method", bound=Callable[..., Any])
 Row = TypeVar("Row", bound=models.Model)
 Edited = TypeVar("Edited", bound="EditableModel")
+
+
+class NameTaken(ValidationError, IntegrityError):
+    """Bad input to a caller, and to get_or_create() the sign that another transaction was first."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__({"name": message})
 
 
 def alters_data(method: Method) -> Method:
@@ -46,12 +55,15 @@ def jobs() -> "JobDetailQuerySet":
 class EditableQuerySet(PrimaryQuerySet[Edited]):
     def update(self, **values: Any) -> int:
         """Like Django's, except that fields on which fire times depend are saved row by row."""
-        fields = {self.model._meta.get_field(name).name for name in values}
-        if fields.isdisjoint(self.model.timing_fields):
+        fields = [self.model._meta.get_field(name) for name in values]
+        for field in fields:
+            if not getattr(field, "editable", False):
+                raise invalid(field.name, "Is the scheduler's to set.")
+        if not any(field.name in self.model.timing_fields for field in fields):
             return self.write(**values)
 
         def save_each() -> int:
-            ids = self.ids()
+            ids = sorted(set(self.ids()))
             for batch in database.batches(ids):
                 for row in self.model._default_manager.filter(pk__in=batch):
                     for name, value in values.items():
@@ -60,6 +72,9 @@ class EditableQuerySet(PrimaryQuerySet[Edited]):
             return len(ids)
 
         return database.write(save_each)
+
+    def bulk_create(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("bulk_create() would skip what save() works out. Use schedule_many() or create().")
 
     def write(self, **values: Any) -> int:
         """A bare UPDATE, for code that has locked the rows and keeps them consistent itself."""
@@ -92,6 +107,29 @@ class EditableModel(models.Model):
             wanted = {name: value for name, value in edits.items() if name in names}
             database.write(lambda: self._update(wanted, loaded))
             self.__dict__.update(postponed)
+
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        """Lets a ModelForm show what save() would refuse, as far as the fields alone tell."""
+        super().clean_fields(exclude)
+        try:
+            copy(self).validate()
+        except ObjectDoesNotExist:
+            pass  # The form doesn't have the job yet.
+        except ValidationError as error:
+            if error.error_dict.keys().isdisjoint(exclude or ()):
+                raise
+
+    def validate(self) -> None:
+        """Checks the fields, and brings them into their standard form."""
+        raise NotImplementedError
+
+    def refresh_around_edits(self, *overwritten: str) -> None:
+        """Reloads the row after an operation on it, and keeps the edits that aren't saved yet."""
+        edits = {name: value for name, value in self.edits().items() if name not in overwritten}
+        loaded = {name: self._loaded[name] for name in edits if name in self._loaded}
+        self.refresh_from_db()
+        self.__dict__.update(edits)
+        self.assume_loaded(loaded)
 
     @classmethod
     def from_db(cls, *args: Any, **kwargs: Any) -> Self:
@@ -156,4 +194,4 @@ class EditableModel(models.Model):
         self.mark_stored()
 
     def _attname(self, name: str) -> str:
-        return next((f.attname for f in self._meta.concrete_fields if f.name == name), name)
+        return getattr(self._meta.get_field(name), "attname", name)

@@ -4,16 +4,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from django_quartz.clock import virtual_now
 from django_quartz.models import database
-from django_quartz.models.base import EditableModel, EditableQuerySet
+from django_quartz.models.base import EditableModel, EditableQuerySet, NameTaken
 from django_quartz.models.fields import ExactCharField, as_validation_error
 from django_quartz.schedules import CalendarRules
 from django_quartz.validation import check_instant, check_name, check_text, explain, invalid, suggestion
 
 if TYPE_CHECKING:
-    from django_quartz.models.trigger import Trigger, TriggerQuerySet
+    from django_quartz.models.trigger import Trigger
+    from django_quartz.models.trigger_queryset import TriggerQuerySet
 
 RULE_FIELDS = (
     "tz",
@@ -125,13 +128,12 @@ class Calendar(EditableModel):
         check_instant("instant", instant)
         return self.rules().includes(instant)
 
-    def validate(self, now: datetime) -> None:
-        """Checks the fields, and brings the rules into their standard spelling."""
+    def validate(self) -> None:
         check_name("name", self.name, 200)
         check_text("description", self.description, 10_000)
         rules = self.rules()
         with as_validation_error("__all__", *RULE_FIELDS):
-            rules.require_some_time(now)
+            rules.require_some_time(virtual_now() or timezone.now())
         self.__dict__.update(rules.to_json())
 
     def commit(self) -> None:
@@ -139,11 +141,11 @@ class Calendar(EditableModel):
         try:
             self._store()
         except IntegrityError as error:
-            raise invalid("name", f"There is already a calendar {self.name!r}.") from error
+            raise NameTaken(f"There is already a calendar {self.name!r}.") from error
 
     def _insert(self) -> None:
         self.base = Calendar.objects.hold(self.base)
-        self.validate(database.now())
+        self.validate()
         self.commit()
 
     def _update(self, edits: dict[str, Any], loaded: dict[str, Any]) -> None:
@@ -151,7 +153,7 @@ class Calendar(EditableModel):
         before = {pk: calendar.rules() for pk, calendar in Calendar.objects.with_bases(family).items()}
         self._rebase(Calendar.objects.get(pk=self.pk), edits, loaded)
         self.base = Calendar.objects.hold(self.base)
-        self.validate(database.now())
+        self.validate()
         self.commit()
         for pk, calendar in Calendar.objects.with_bases(family).items():
             if pk in family and calendar.stored_rules != before[pk]:

@@ -120,6 +120,8 @@ class Execution(models.Model):
     nominal_time = models.DateTimeField(_("nominal time"), null=True)
     previous_fire_time = models.DateTimeField(_("previous fire time"), null=True)
     trigger_data = models.JSONField(_("trigger data"), default=dict)
+    #: The target and the job data that the fire had, if schedule() has since given its job others.
+    superseded = models.JSONField(null=True)
     recoverable = models.BooleanField(default=False)
     recovering = models.BooleanField(_("recovering"), default=False)
     recoveries = models.PositiveSmallIntegerField(default=0)

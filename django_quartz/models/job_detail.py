@@ -3,7 +3,6 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar
 from uuid import uuid4
 
-from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models
 from django.utils.translation import gettext_lazy as _
 
@@ -14,11 +13,12 @@ from django_quartz.jobs.registry import registry
 from django_quartz.jobs.target import Target
 from django_quartz.jobs.values import clean_data
 from django_quartz.models import database
-from django_quartz.models.base import EditableModel, EditableQuerySet, alters_data
+from django_quartz.models.base import EditableModel, EditableQuerySet, NameTaken, alters_data
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.execution import Execution
 from django_quartz.models.fields import ExactCharField
-from django_quartz.models.trigger import MAX_NAME, Trigger, TriggerQuerySet
+from django_quartz.models.trigger import MAX_NAME, Trigger
+from django_quartz.models.trigger_queryset import TriggerQuerySet
 from django_quartz.schedules import At
 from django_quartz.validation import check_flag, check_name, check_text, invalid
 
@@ -61,6 +61,11 @@ class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
             return asked_late
 
         return asked + database.write(pause_and_cancel)
+
+    @alters_data
+    def run_now(self, data: Mapping[str, Any] | None = None) -> list[Trigger]:
+        jobs = JobDetail.objects.filter(pk__in=self.ids()).order_by("pk")
+        return database.write(lambda: [job.run_now(data) for job in jobs])
 
     def delete(self) -> tuple[int, dict[str, int]]:
         def delete_locked() -> tuple[int, dict[str, int]]:
@@ -239,6 +244,7 @@ class JobDetail(EditableModel):
             wanted.commit(now)
             return wanted
         stored.job = self
+        stored.require_regular()
         if stored.declared:
             raise invalid("name", f"{stored.key} is declared in code. Change it there, or use another name.")
         if stored.next_fire_time is not None and not replace:
@@ -248,7 +254,6 @@ class JobDetail(EditableModel):
         return stored
 
     def validate(self) -> None:
-        """Checks and tidies the fields, without a query."""
         check_name("name", self.name, MAX_NAME)
         check_name("group", self.group, MAX_GROUP)
         if "." in self.group:
@@ -273,9 +278,7 @@ class JobDetail(EditableModel):
         try:
             self._store()
         except IntegrityError as error:
-            raise ValidationError(
-                {"name": ValidationError(f"There is already a job {self.key}.", code="unique")}
-            ) from error
+            raise NameTaken(f"There is already a job {self.key}.") from error
         if held_differently:
             _triggers_of([self.pk]).follow_jobs()
 

@@ -8,6 +8,7 @@ from uuid import uuid4
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from django_quartz.errors import AlreadyScheduled
 from django_quartz.jobs.decorator import When
 from django_quartz.jobs.options import OPTION_NAMES, OptionArguments
 from django_quartz.jobs.registry import registry
@@ -115,14 +116,30 @@ def _replace(stored: JobDetail, wanted: Wanted) -> Trigger:
     if stored.durable or stored.declared:
         kind = "declared" if stored.declared else "durable"
         raise invalid("name", f"{stored.key} is a {kind} job. Use another name, or its add_trigger().")
-    was_live = stored.triggers.regular().filter(next_fire_time__isnull=False).exists()
+    live = list(stored.triggers.filter(next_fire_time__isnull=False).only("name", "manual", "parent", "job"))
+    others = [trigger.pk for trigger in live if trigger.is_regular and trigger.name != wanted.trigger.name]
+    if others and not wanted.replace:
+        raise AlreadyScheduled(f"{stored.key} is already scheduled. Pass replace=True to change it.")
+    runs = stored.executions.running()
+    is_under_way = bool(live) or runs.exists()
     is_same_work = stored.code is wanted.job.code and same_json(stored.definition, wanted.job.definition)
-    # What runs have stored stays with the work that they did it for.
-    kept_data = stored.data
+    old_work = {"target": stored.target, "data": stored.data}
     for field in ("target", "description", "data", "definition", *OPTION_NAMES):
         setattr(stored, field, getattr(wanted.job, field))
     trigger = stored.put_trigger(wanted.trigger, replace=wanted.replace)
-    if is_same_work and (was_live or trigger.next_fire_time is None):
-        stored.data = kept_data
+    starts_afresh = not is_under_way and trigger.next_fire_time is not None
+
+    # What runs have stored stays with the work that they did it for.
+    if is_same_work and not starts_afresh:
+        stored.data = old_work["data"]
+    elif is_under_way:
+        runs.filter(superseded__isnull=True).update(superseded=old_work)
+        retries = stored.triggers.filter(parent__isnull=False, next_fire_time__isnull=False)
+        retries.filter(superseded__isnull=True).write(superseded=old_work)
+    was_paused = stored.paused or trigger.paused
+    stored.paused &= not starts_afresh
     stored.commit()
+    Trigger.objects.filter(pk__in=others).unschedule()
+    if was_paused and starts_afresh:  # The pause was meant for what this name stood for before.
+        trigger.resume()
     return trigger

@@ -91,6 +91,8 @@ class Timed(EditableModel):
 
     def begin(self, now: datetime) -> None:
         """Finds a new trigger's first fire."""
+        if self.start_at and isinstance(self.schedule, At) and self.schedule.instant < self.start_at:
+            raise NeverFires("start_at", "The trigger would start after its only fire. Remove the start.")
         self.start_at = self.start_at or now
         start = self._earliest(now)
         self.settled_through = start - TICK
@@ -98,44 +100,66 @@ class Timed(EditableModel):
 
     def restart(self, before: Timeline, now: datetime) -> None:
         """Goes on from now, after a change of the schedule or the start."""
-        if (before.schedule, before.start_at) != (self.schedule, self.start_at):
+        if before.schedule != self.schedule:
             self.carry = ""
-        if self.is_one_off and self._one_off_is_spent(before):
+        if self._is_spent():
             fire = None
         else:
             self.settled_through = max(self._earliest(now) - TICK, self.settled_through)
             fire = self._first_fire(self.settled_through + TICK)
         if fire != self.pending:
-            self._discard_overdue(before, self.paused_since or now, "the trigger was rescheduled", now)
+            self._discard_overdue(before, "the trigger was rescheduled", now)
         self.unscheduled = False
         self._set_next(fire, now)
 
-    def change_end(self, before: Timeline, now: datetime) -> None:
-        timeline = self._valid_timeline()
-        if self.next_fire_time is not None:
-            if self.end_at is not None and self.next_fire_time > self.end_at:
-                self._discard_overdue(before, self.paused_since or now, "the trigger's end was moved", now)
-                self._set_next(None, now)
-        elif not self.unscheduled and not self.is_one_off:
-            self._set_next(timeline.first(max(now, self.settled_through + TICK)), now)
+    def follow_edits(self, before: Timeline, now: datetime) -> None:
+        """Moves the next fire as far as the edits to this instance call for."""
+        edits = self.edits().keys()
+        if "jitter" in edits:
+            self.due_at = None
+        if edits & {"schedule", "start_at"}:
+            if not self.unscheduled:
+                self.restart(before, now)
+            elif "schedule" in edits:
+                self.carry = ""
+            return
+        if "end_at" in edits and not self.unscheduled:
+            self._change_end(before, now)
+        if edits & {"calendar_id", "on_excluded"}:
+            was_live = self.pending is not None
+            self.change_calendar(before.calendar, before.on_excluded, now)
+            if was_live and self.pending is None:
+                raise NeverFires("calendar", "With this calendar the trigger would never fire again.")
 
     def change_calendar(self, rules: CalendarRules | None, on_excluded: str, now: datetime) -> None:
         """Follows an edit of the calendar, given what the calendar and `on_excluded` were before."""
-        after = self._valid_timeline()
-        before = replace(after, calendar=rules, on_excluded=on_excluded)
-        if self.unscheduled or (self.is_one_off and self.pending is None and self._one_off_has_run()):
+        try:
+            after = self._valid_timeline()
+        except ValidationError:
+            if self.pending is None:  # What is over mustn't stand in the way of an edit.
+                return
+            raise
+        if self.pending is None and self._is_spent():
             return
+        before = replace(after, calendar=rules, on_excluded=on_excluded)
+        # An unscheduled trigger keeps track too, or rescheduling it could repeat a moved fire.
+        pending = before.first(max(now, self.settled_through + TICK)) if self.unscheduled else self.pending
         timeline, fire = before.with_calendar(
             after.calendar,
             on_excluded=self.on_excluded,
-            pending=self.pending,
+            pending=pending,
             settled=self.settled_through,
             now=now,
         )
         self.carry = timeline.carry
-        self._set_next(fire, now)
+        if not self.unscheduled:
+            if pending and pending.time < now and (fire is None or fire.time > now):
+                self._discard_overdue(before, "its calendar was changed", now)
+            self._set_next(fire, now)
 
-    def complete(self, now: datetime) -> None:
+    def complete(self, now: datetime, *, record: bool) -> None:
+        if record:
+            self._discard_overdue(self.timeline(), "the trigger was unscheduled", now)
         self.unscheduled = True
         self.run_out(now)
 
@@ -147,7 +171,7 @@ class Timed(EditableModel):
         overdue = self.next_fire_time is not None and self.next_fire_time < now
         if self.paused_since and not paused and overdue and not self.is_one_off:
             timeline = self.timeline()
-            self._discard_overdue(timeline, self.paused_since, "the trigger was paused", now)
+            self._discard_overdue(timeline, "the trigger was paused", now)
             self.settled_through = now - TICK
             self._set_next(timeline.first(now), now)
         self.paused_since = (self.paused_since or now) if paused and self.next_fire_time else None
@@ -155,6 +179,19 @@ class Timed(EditableModel):
             self.due_at = None
         elif self.due_at is None:
             self.due_at = due_time(self.next_fire_time, self.jitter)
+
+    def _change_end(self, before: Timeline, now: datetime) -> None:
+        if self.end_at and self.end_at < self.start_at and not self.is_one_off:
+            raise NeverFires("end_at", "The trigger would end before it starts. Move or remove the end.")
+        timeline = replace(before, end_at=self.end_at)
+        if self.pending:
+            if (fire := timeline.first(self.pending.time)) != self.pending:
+                self._discard_overdue(before, "the trigger's end was moved", now)
+                self._set_next(fire, now)
+        elif not self._is_spent():
+            self._set_next(
+                timeline.first(None if self.is_one_off else max(now, self.settled_through + TICK)), now
+            )
 
     def _set_next(self, fire: Fire | None, now: datetime) -> None:
         if fire != self.pending:
@@ -183,16 +220,17 @@ class Timed(EditableModel):
             raise NeverFires("end_at", "The trigger would end before its first fire. Move or remove the end.")
         raise NeverFires("schedule", f"This would never fire from now on: {self.schedule.describe()}.")
 
-    def _one_off_is_spent(self, before: Timeline) -> bool:
-        ran_out = self.pending is None and not self.unscheduled and before.schedule == self.schedule
-        return ran_out or self._one_off_has_run()
+    def _is_spent(self) -> bool:
+        """Whether it is a one-off that a node has dealt with. What an edit discards has no nominal time."""
+        if not isinstance(self.schedule, At):
+            return False
+        instant = self.schedule.instant
+        return self.previous_fire_time == instant or bool(
+            self.executions.filter(nominal_time=instant).exists()
+        )
 
-    def _one_off_has_run(self) -> bool:
-        assert isinstance(self.schedule, At)
-        runs = self.executions.filter(nominal_time=self.schedule.instant).exclude(status=Status.MISSED)
-        return self.previous_fire_time == self.schedule.instant or bool(runs.exists())
-
-    def _discard_overdue(self, timeline: Timeline, until: datetime, why: str, now: datetime) -> None:
+    def _discard_overdue(self, timeline: Timeline, why: str, now: datetime) -> None:
+        until = self.paused_since or now
         if self.pending is None or self.pending.time >= until:
             return
         if missed := timeline.settle_misfire(self.pending, until - TICK, "skip").missed:

@@ -1,23 +1,21 @@
-from collections import defaultdict
-from collections.abc import Callable, Collection
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
 from uuid import uuid4
 
 from django.db import IntegrityError, models
-from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz.jobs.decorator import When
 from django_quartz.jobs.values import clean_data, same_json
 from django_quartz.models import database
-from django_quartz.models.base import EditableQuerySet, alters_data, jobs
+from django_quartz.models.base import NameTaken, alters_data
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.execution import Execution, announce_finished
 from django_quartz.models.fields import ExactCharField, as_validation_error
-from django_quartz.models.timing import NeverFires, Timed
-from django_quartz.schedules import Timeline, as_schedule
+from django_quartz.models.timing import Timed
+from django_quartz.models.trigger_queryset import TIMES, TriggerQuerySet, lock_jobs
+from django_quartz.schedules import Every, as_schedule
 from django_quartz.validation import (
     check_choice,
     check_flag,
@@ -28,7 +26,7 @@ from django_quartz.validation import (
 )
 
 if TYPE_CHECKING:
-    from django_quartz.models.job_detail import JobDetail
+    pass
 
 MAX_NAME = 200
 MAX_PREVIEW = 10_000
@@ -36,92 +34,6 @@ MAX_PREVIEW = 10_000
 DEFINITION = ("schedule", "data", "end_at", "calendar", "on_excluded", "misfire", "priority", "jitter")
 #: A fire further off than this is found by polling, so it isn't worth a notification.
 _SOON = timedelta(hours=1)
-
-
-class TriggerQuerySet(EditableQuerySet["Trigger"]):
-    @alters_data
-    def pause(self) -> int:
-        """Holds these triggers back, with their retries. Returns how many weren't paused before."""
-        return self.change_each(lambda trigger, now: setattr(trigger, "paused", True))
-
-    @alters_data
-    def resume(self) -> int:
-        return self.change_each(lambda trigger, now: setattr(trigger, "paused", False))
-
-    @alters_data
-    def unschedule(self) -> int:
-        """Completes these triggers and cancels their retries. Returns how many still had something to run."""
-        live: set[int] = set()
-
-        def complete(trigger: Trigger, now: datetime) -> None:
-            if trigger.next_fire_time is not None:
-                live.add(trigger.parent_id or trigger.pk)
-            trigger.complete(now)
-
-        self.change_each(complete)
-        return len(live)
-
-    def delete(self) -> tuple[int, dict[str, int]]:
-        def delete_locked() -> tuple[int, dict[str, int]]:
-            for batch in database.batches(set(self.values_list("job", flat=True))):
-                _lock_jobs(batch)
-            return super(TriggerQuerySet, self).delete()
-
-        return database.write(delete_locked)
-
-    delete.queryset_only = True  # type: ignore[attr-defined]
-
-    def regular(self) -> "TriggerQuerySet":
-        """Those that someone scheduled, as opposed to run-nows, retries and recoveries."""
-        return self.filter(manual=False, parent__isnull=True)
-
-    def extra_fires(self) -> "TriggerQuerySet":
-        return self.filter(Q(manual=True) | Q(parent__isnull=False))
-
-    def with_state(self) -> "TriggerQuerySet":
-        """Spares `state` its query for each row."""
-        return self.annotate(job_is_running=Exists(Execution.objects.filter(overlap_lock=OuterRef("job"))))
-
-    def follow_jobs(self) -> None:
-        """Holds back or releases these triggers after their jobs were paused, resumed or retired."""
-        self.filter(next_fire_time__isnull=False).change_each(lambda trigger, now: None)
-
-    def change_each(self, change: Callable[["Trigger", datetime], object]) -> int:
-        """Applies `change` to each trigger and its pending retries, under their job's lock."""
-        rows = sorted(self.values_list("job", "pk"))
-
-        def change_all() -> int:
-            return sum(_change_batch(batch, change) for batch in database.batches(rows))
-
-        return database.write(change_all) if rows else 0
-
-
-def _lock_jobs(ids: Collection[int]) -> dict[int, "JobDetail"]:
-    return jobs().filter(pk__in=ids).locked().in_bulk()
-
-
-def _change_batch(rows: list[tuple[int, int]], change: Callable[["Trigger", datetime], object]) -> int:
-    locked_jobs = _lock_jobs({job_id for job_id, _ in rows})
-    ids = {pk for _, pk in rows}
-    retries = Trigger.objects.filter(parent__in=ids, next_fire_time__isnull=False).ids()
-    triggers = list(Trigger.objects.filter(pk__in=[*ids, *retries]).locked())
-    calendars = Calendar.objects.with_bases({t.calendar_id for t in triggers if t.calendar_id})
-    now, changed = database.now(), 0
-    # Rows that change alike share one UPDATE.
-    alike: dict[tuple[tuple[str, Any], ...], list[int]] = defaultdict(list)
-    for trigger in triggers:
-        trigger.job, trigger.calendar = locked_jobs[trigger.job_id], calendars.get(trigger.calendar_id or 0)
-        change(trigger, now)
-        trigger.follow_job(now)
-        trigger.record_discarded()
-        if changes := trigger.changes():
-            alike[tuple(changes.items())].append(trigger.pk)
-            changed += trigger.pk in ids
-    for values, group in alike.items():
-        Trigger.objects.filter(pk__in=group).write(**dict(values))
-    if alike:
-        database.wake_schedulers()
-    return changed
 
 
 class Trigger(Timed):
@@ -160,9 +72,11 @@ class Trigger(Timed):
     attempt = models.PositiveIntegerField(default=1, editable=False)
     recovering = models.BooleanField(default=False, editable=False)
     recoveries = models.PositiveSmallIntegerField(default=0, editable=False)
+    #: The target and the job data that the fire had, if schedule() has since given its job others.
+    superseded = models.JSONField(null=True, editable=False)
 
     objects: ClassVar[TriggerQuerySet] = TriggerQuerySet.as_manager()  # type: ignore[assignment]
-    timing_fields = ("schedule", "start_at", "end_at", "calendar", "on_excluded", "jitter", "paused")
+    timing_fields = (*TIMES, "paused")
 
     class Meta:
         verbose_name = _("trigger")
@@ -177,6 +91,10 @@ class Trigger(Timed):
     @property
     def key(self) -> str:
         return f"{self.job.key}:{self.name}"
+
+    @property
+    def is_regular(self) -> bool:
+        return not self.manual and self.parent_id is None
 
     @property
     def state(self) -> str:
@@ -204,17 +122,17 @@ class Trigger(Timed):
     @alters_data
     def pause(self) -> None:
         self._as_queryset().pause()
-        self.refresh_from_db()
+        self.refresh_around_edits("paused")
 
     @alters_data
     def resume(self) -> None:
         self._as_queryset().resume()
-        self.refresh_from_db()
+        self.refresh_around_edits("paused")
 
     @alters_data
     def unschedule(self) -> bool:
         was_live = self._as_queryset().unschedule() > 0
-        self.refresh_from_db()
+        self.refresh_around_edits()
         return was_live
 
     def reschedule(self, when: When) -> None:
@@ -224,19 +142,23 @@ class Trigger(Timed):
             trigger, now = self._lock(), database.now()
             before = trigger.timeline()
             trigger.schedule = when
+            trigger.require_regular()
             trigger.validate()
             if trigger.schedule != before.schedule or trigger.next_fire_time is None:
-                if not trigger.is_one_off and replace(trigger.timeline(), end_at=None).first(now) is None:
-                    trigger.start_at = now  # Counted from the old start, its repeats are used up.
+                # From the old start, repeats would be used up before they had run.
+                if isinstance(trigger.schedule, Every) and trigger.schedule.repeat is not None:
+                    is_over = replace(trigger.timeline(), end_at=None).first(now) is None
+                    if is_over or trigger.schedule != before.schedule:
+                        trigger.start_at = max(now, trigger.start_at)
                 trigger.restart(before, now)
             trigger.commit(now)
 
         database.write(reschedule)
-        self.refresh_from_db()
+        self.refresh_around_edits("schedule")
 
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
         with database.writing():
-            _lock_jobs([self.job_id])
+            lock_jobs([self.job_id])
             return super().delete(using=database.alias())
 
     def validate(self) -> None:
@@ -248,6 +170,7 @@ class Trigger(Timed):
         for field in ("start_at", "end_at"):
             if (instant := getattr(self, field)) is not None:
                 check_instant(field, instant)
+                setattr(self, field, instant.astimezone(UTC))  # Within one zone, Python ignores `fold`.
         check_choice("on_excluded", self.on_excluded, _ON_EXCLUDED)
         check_choice("misfire", self.misfire, _MISFIRE)
         check_number("priority", self.priority, -(10**6), 10**6, whole=True)
@@ -257,6 +180,12 @@ class Trigger(Timed):
         if self.job.code and (self._state.adding or "data" in self.edits()):
             self.job.code.check_keys(self.job.data | self.data)
 
+    def require_regular(self) -> None:
+        if not self.is_regular:
+            raise invalid(
+                "schedule", f"{self.key} is a run-now or a retry, which can't be given other times."
+            )
+
     def redefine(self, wanted: "Trigger", now: datetime, *, afresh: bool) -> None:
         """Takes on the definition of `wanted`. With `afresh`, a complete trigger starts again."""
         before = self.timeline()
@@ -264,28 +193,11 @@ class Trigger(Timed):
             if not same_json(getattr(self, field), getattr(wanted, field)):
                 setattr(self, field, getattr(wanted, field))
         starts_over = afresh or self.schedule != before.schedule
-        self.start_at = wanted.start_at or (now if starts_over else self.start_at)
+        self.start_at = wanted.start_at or (now if starts_over else min(now, self.start_at))
         if afresh:
             self.restart(before, now)
         else:
             self.follow_edits(before, now)
-
-    def follow_edits(self, before: Timeline, now: datetime) -> None:
-        """Moves the next fire as far as the edits to this instance call for."""
-        edits = self.edits()
-        if "jitter" in edits:
-            self.due_at = None
-        if edits.keys() & {"schedule", "start_at"}:
-            if not self.unscheduled:
-                self.restart(before, now)
-            return
-        if "end_at" in edits:
-            self.change_end(before, now)
-        if edits.keys() & {"calendar_id", "on_excluded"}:
-            was_live = self.pending is not None
-            self.change_calendar(before.calendar, before.on_excluded, now)
-            if was_live and self.pending is None:
-                raise NeverFires("calendar", "With this calendar the trigger would never fire again.")
 
     def follow_job(self, now: datetime) -> None:
         follows = not self.manual
@@ -299,7 +211,7 @@ class Trigger(Timed):
         try:
             self._store()
         except IntegrityError as error:
-            raise invalid("name", f"{self.job.key} already has a trigger named {self.name!r}.") from error
+            raise NameTaken(f"{self.job.key} already has a trigger named {self.name!r}.") from error
         self.record_discarded()
         if holds := {name: changes[name] for name in ("paused", "retired") if name in changes}:
             follow_ups = Trigger.objects.filter(parent=self, next_fire_time__isnull=False)
@@ -332,11 +244,13 @@ class Trigger(Timed):
         self.job, self.calendar = stored.job, new_calendar if "calendar_id" in edits else stored.calendar
         self.start_at = self.start_at or stored.start_at
         self.validate()
+        if not self.edits().keys().isdisjoint(TIMES):
+            self.require_regular()
         self.follow_edits(stored.timeline(), now)
         self.commit(now)
 
     def _lock(self) -> "Trigger":
-        locked_jobs = _lock_jobs([self.job_id])
+        locked_jobs = lock_jobs([self.job_id])
         stored = self._as_queryset().locked().get()
         stored.job = locked_jobs[stored.job_id]
         return stored

@@ -1,8 +1,9 @@
 """Loads listeners and plugins, and calls them so that none can harm a run or another listener."""
 
 import inspect
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -19,15 +20,14 @@ Patterns = str | Sequence[str] | None
 class Listeners:
     def __init__(self) -> None:
         self._entries: list[tuple[Listener, Sequence[str]]] = []
-        self._attached: dict[str, list[Listener]] = {}
+        self._attached: dict[str, list[tuple[Listener, Sequence[str]]]] = {}
 
     def add(self, listener: Listener, jobs: Patterns) -> None:
         if not isinstance(listener, Listener):
             raise TypeError(
                 f"{listener!r} isn't an instance of TriggerListener, JobListener or SchedulerListener."
             )
-        patterns = ["*"] if jobs is None else [jobs] if isinstance(jobs, str) else list(jobs)
-        self._entries = [*self._entries, (listener, patterns)]
+        self._entries = [*self._entries, (listener, _patterns(jobs))]
 
     def remove(self, listener: Listener) -> None:
         self._entries = [entry for entry in self._entries if entry[0] is not listener]
@@ -36,16 +36,12 @@ class Listeners:
         return [listener for listener, _ in self._entries]
 
     def for_job(self, job_key: str, target: Target | None) -> list[Listener]:
-        matching = [
-            listener
-            for listener, patterns in self._entries
-            if any(fnmatchcase(job_key, pattern) for pattern in patterns)
-        ]
-        if target is None or not target.listeners:
-            return matching
-        if target.path not in self._attached:
-            self._attached[target.path] = [load_listener(entry)[0] for entry in target.listeners]
-        return matching + self._attached[target.path]
+        entries = self._entries
+        if target and target.listeners:
+            if target.path not in self._attached:
+                self._attached[target.path] = [load_listener(entry) for entry in target.listeners]
+            entries = entries + self._attached[target.path]
+        return [listener for listener, jobs in entries if any(fnmatchcase(job_key, job) for job in jobs)]
 
 
 def call_each(
@@ -75,39 +71,36 @@ def completed(result: Any) -> Any:
     return async_to_sync(wait_for)(result) if result is not None and inspect.isawaitable(result) else result
 
 
-def listener_class(entry: Any) -> type:
-    reference = entry.get("class") if isinstance(entry, Mapping) else entry
-    return _subclass(type(entry) if isinstance(entry, Listener) else reference, Listener, "a listener class")
-
-
-def plugin_class(entry: Any) -> type:
-    if not isinstance(entry, Mapping) or "class" not in entry:
-        raise TypeError('A plugin must be a dict with the key "class".')
-    plugin = _subclass(entry["class"], SchedulerPlugin, "a SchedulerPlugin")
-    inspect.signature(plugin).bind(**_arguments(entry))
-    return plugin
-
-
-def load_listener(entry: Any) -> tuple[Listener, Patterns]:
-    """From an instance, a class, a dotted path, or a dict with "class", "jobs" and the class's arguments."""
+def listener_maker(entry: Any) -> Callable[[], Listener]:
+    """Checks an instance, a class, a dotted path, or a dict with "class", "jobs" and the arguments."""
     if isinstance(entry, Listener):
-        return entry, None
-    arguments = _arguments(entry) if isinstance(entry, Mapping) else {}
-    jobs = arguments.pop("jobs", None)
-    return listener_class(entry)(**arguments), jobs
+        return lambda: entry
+    arguments = dict(entry) if isinstance(entry, Mapping) else {"class": entry}
+    _patterns(arguments.pop("jobs", None))
+    return _maker(arguments, Listener, "a listener class")
 
 
-def load_plugin(entry: Mapping[str, Any]) -> SchedulerPlugin:
-    plugin: SchedulerPlugin = plugin_class(entry)(**_arguments(entry))
-    return plugin
+def plugin_maker(entry: Any) -> Callable[[], SchedulerPlugin]:
+    if not isinstance(entry, Mapping):
+        raise TypeError('A plugin must be a dict with the key "class".')
+    return _maker(dict(entry), SchedulerPlugin, "a SchedulerPlugin")
 
 
-def _arguments(entry: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in entry.items() if name != "class"}
+def load_listener(entry: Any) -> tuple[Listener, Sequence[str]]:
+    return listener_maker(entry)(), _patterns(entry.get("jobs") if isinstance(entry, Mapping) else None)
 
 
-def _subclass(reference: Any, base: Any, description: str) -> type:
+def _maker(arguments: dict[str, Any], base: Any, description: str) -> Callable[[], Any]:
+    reference = arguments.pop("class", None)
     found = import_string(reference) if isinstance(reference, str) else reference
     if not (inspect.isclass(found) and issubclass(found, base)):
         raise TypeError(f"{reference!r} isn't {description}.")
-    return found
+    inspect.signature(found).bind(**arguments)
+    return partial(found, **arguments)
+
+
+def _patterns(jobs: Any) -> Sequence[str]:
+    patterns = ["*"] if jobs is None else jobs if isinstance(jobs, list | tuple) else [jobs]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise TypeError(f'jobs must be a pattern such as "reports.*", or a list of them, not {jobs!r}.')
+    return patterns

@@ -194,7 +194,7 @@ class Run:
                         self._stop_hook = None
                 result = storable_result(result)
             if guard.left_open:
-                raise TransactionLeftOpen("The job left a transaction open, so it was rolled back.")
+                raise TransactionLeftOpen("The job left a transaction open or broken, so it was rolled back.")
         except BaseException as error:
             return instance, error
         self._result = result
@@ -226,7 +226,7 @@ class Run:
             log=self.log.text(),
             progress=self.progress,
         )
-        return Finish(row, instruction, data)
+        return Finish(row, instruction, data, self.firing.schedule_text)
 
     def _call_stop_hook(self, hook: Callable[[], Any]) -> None:
         def call() -> None:

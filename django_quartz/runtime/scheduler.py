@@ -18,7 +18,7 @@ from django_quartz.models.node import MAX_NODE_NAME
 from django_quartz.runtime.announcer import guard_all
 from django_quartz.runtime.database_clock import DatabaseClock
 from django_quartz.runtime.engine import Engine
-from django_quartz.runtime.hooks import Listeners, Patterns, call_each, load_listener, load_plugin
+from django_quartz.runtime.hooks import Listeners, Patterns, call_each, load_listener, plugin_maker
 from django_quartz.runtime.run import Surroundings
 from django_quartz.store.membership import Member
 from django_quartz.store.sync import Change
@@ -69,7 +69,7 @@ class Scheduler:
         self._closed = threading.Event()
         for entry in self.config.listeners:
             self._listeners.add(*load_listener(entry))
-        self._plugins = {name: load_plugin(entry) for name, entry in self.config.plugins.items()}
+        self._plugins = {name: plugin_maker(entry)() for name, entry in self.config.plugins.items()}
         for plugin_name, plugin in self._plugins.items():
             plugin.initialize(plugin_name, self)
 
@@ -158,7 +158,7 @@ class Scheduler:
     def _on_closed(self) -> None:
         self._is_shutdown, self._is_active = True, False
         self._tell("scheduler_shutdown")
-        call_each(reversed(self._plugins.values()), "shutdown", guard_all())
+        call_each(reversed(self._plugins.values()) if self._is_open else (), "shutdown", guard_all())
         self._closed.set()
 
     def _tell(self, hook: str) -> None:

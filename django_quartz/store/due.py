@@ -54,6 +54,7 @@ class Due(NamedTuple):
     attempt: int
     recovering: bool
     recoveries: int
+    superseded_text: str | None
     job_id: int
     job_version: int
     job_group: str

@@ -10,6 +10,7 @@ from django_quartz.jobs.outcome import Instruction, Next, StopCause
 from django_quartz.jobs.values import storable_text
 from django_quartz.models import Execution, Trigger, database
 from django_quartz.models.execution import MAX_REASON
+from django_quartz.models.fields import load_schedule
 from django_quartz.schedules import At
 from django_quartz.store.job_data import DataChanges
 from django_quartz.store.rows import EndedExecution
@@ -19,6 +20,8 @@ class Finish(NamedTuple):
     row: EndedExecution
     instruction: Instruction
     data: DataChanges | None
+    #: The trigger's schedule when it fired, if that is known.
+    schedule_text: str | None
 
     @property
     def is_plain(self) -> bool:
@@ -54,10 +57,9 @@ def follow_up(run: Execution, action: Next, delay: float = 0) -> None:
     if run.job is None or action is Next.CARRY_ON:
         return
     its_trigger = run.job.triggers.filter(pk=run.trigger_id or 0)
-    if action is Next.UNSCHEDULE_JOB:
-        run.job.triggers.unschedule()
-    elif action is Next.UNSCHEDULE_TRIGGER:
-        its_trigger.unschedule()
+    if action in (Next.UNSCHEDULE_JOB, Next.UNSCHEDULE_TRIGGER):
+        triggers = run.job.triggers if action is Next.UNSCHEDULE_JOB else its_trigger
+        triggers.unschedule(record_overdue=False)  # The run's own reason tells why nothing follows it.
     elif run.stop_cause != StopCause.REQUEST:
         parent = its_trigger.filter(unscheduled=False).first()
         if parent is not None:
@@ -77,9 +79,17 @@ def _store(finish: Finish) -> Finished:
     [run] = locked
     execution.update(**{name: value for name, value in row._asdict().items() if name != "id"})
     if run.job and finish.data:
-        finish.data.store(run.job, run.pk, last=True)
-    follow_up(run, finish.instruction.next, finish.instruction.delay)
+        finish.data.store(run.job, run, last=True)
+    if not (finish.instruction.next is Next.UNSCHEDULE_TRIGGER and _was_rescheduled(run, finish)):
+        follow_up(run, finish.instruction.next, finish.instruction.delay)
     return Finished.STORED
+
+
+def _was_rescheduled(run: Execution, finish: Finish) -> bool:
+    """The run gave up on the schedule that fired it, not on one that someone has set since."""
+    if finish.schedule_text is None or run.trigger is None:
+        return False
+    return bool(run.trigger.schedule != load_schedule(finish.schedule_text))
 
 
 def _add_attempt(run: Execution, parent: Trigger, delay: float, *, recovering: bool) -> None:
@@ -97,6 +107,7 @@ def _add_attempt(run: Execution, parent: Trigger, delay: float, *, recovering: b
         original_time=run.scheduled_time,
         previous_fire_time=run.previous_fire_time,
         data=run.trigger_data,
+        superseded=run.superseded,
         attempt=run.attempt + 1,
         recovering=recovering,
         recoveries=run.recoveries + recovering,
@@ -117,4 +128,4 @@ def _in_ascii(finish: Finish, error: Exception) -> Finish:
         result=None if row.result is None else ascii(row.result),
         progress=None,
     )
-    return Finish(row, finish.instruction, finish.data and finish.data._replace(changes={}))
+    return finish._replace(row=row, data=finish.data and finish.data._replace(changes={}))

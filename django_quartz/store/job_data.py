@@ -20,20 +20,24 @@ class DataChanges(NamedTuple):
     at_start: Mapping[str, Any]
     changes: Mapping[str, Any]
 
-    def store(self, job: JobDetail, execution_id: int, *, last: bool) -> None:
+    def store(self, job: JobDetail, run: Execution, *, last: bool) -> None:
         """Writes the changes to a locked job, except to keys that someone else has changed meanwhile."""
         # What this run checkpointed is kept in the row, so that it rolls back together with the data.
         checkpoints = dict(job.checkpoints)
-        written = dict(checkpoints.pop(str(execution_id), {}))
+        written = dict(checkpoints.pop(str(run.pk), {}))
+        data = run.superseded["data"] if run.superseded else job.data
         accepted = {}
         for key, value in self.changes.items():
             expected = next(iter(written[key]), ABSENT) if key in written else self.at_start.get(key, ABSENT)
-            if same_json(job.data.get(key, ABSENT), expected):
+            if same_json(data.get(key, ABSENT), expected):
                 accepted[key] = value
                 written[key] = [] if value is ABSENT else [value]
         if not last:
-            checkpoints[str(execution_id)] = written
-        data = with_changes(job.data, accepted)
+            checkpoints[str(run.pk)] = written
+        data = with_changes(data, accepted)
+        if run.superseded:  # The job's own data is for its new work now.
+            run.superseded, data = run.superseded | {"data": data}, job.data
+            Execution.objects.filter(pk=run.pk).update(superseded=run.superseded)
         JobDetail.objects.filter(pk=job.pk).write(data=data, checkpoints=checkpoints)
 
 
@@ -71,10 +75,11 @@ class RunData(JobDataMap):
         def store() -> None:
             job = JobDetail.objects.filter(pk=self._job_id).only("data", "checkpoints").locked().first()
             # Whoever ends a run takes its job's lock first, so this answer holds until we commit.
-            if not Execution.objects.filter(pk=self._execution_id).running().exists():
+            run = Execution.objects.filter(pk=self._execution_id).running().only("superseded").first()
+            if run is None:
                 raise Fenced
             if job and changes:
-                DataChanges(self._at_start, changes).store(job, self._execution_id, last=False)
+                DataChanges(self._at_start, changes).store(job, run, last=False)
 
         replaced = {key: self._stored.get(key, ABSENT) for key in changes}
         self._has_checkpointed = True

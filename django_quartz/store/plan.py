@@ -23,10 +23,17 @@ _RUNNING = str(Status.RUNNING)
 
 
 def plan_claim(due: Due, reading: Reading, node: Member, config: Config, now: datetime) -> Claim:
-    target = registry.resolve(due.job_target)
+    superseded = json.loads(due.superseded_text) if due.superseded_text else None
+    target = registry.resolve(superseded["target"] if superseded else due.job_target)
+    job_data_text = json.dumps(superseded["data"]) if superseded else due.job_data_text
     options = _options(due, target)
     pending = Fire(due.next_fire_time, due.next_nominal_time)
-    step, why_missed = _step(due, pending, reading, config, now)
+    may_skip = options.overlap == "skip" and not due.parent_id
+    # A fire inside a run is skipped however late we see it, so it isn't a misfire.
+    in_run = _run_at(due.job_id, pending.time) if may_skip else None
+    step, why_missed = _step(due, pending, reading, config, pending.time if in_run else now)
+    if may_skip and step.run and step.run != pending:
+        in_run = _run_at(due.job_id, step.run.time)
     name, next_fire_time = due.name, step.following.time if step.following else None
     if due.parent_id:
         name, next_fire_time = reading.parents[due.parent_id]
@@ -48,10 +55,11 @@ def plan_claim(due: Due, reading: Reading, node: Member, config: Config, now: da
         recoveries=due.recoveries,
         recovering=due.recovering,
         recoverable=options.recover,
-        data=json.loads(due.job_data_text) | trigger_data,
+        data=json.loads(job_data_text) | trigger_data,
         trigger_data=trigger_data,
         started_at=now,
         overlap_lock=None if options.overlap == "allow" else due.job_id,
+        superseded=superseded,
     )
 
     executions, firing = [], None
@@ -59,14 +67,14 @@ def plan_claim(due: Due, reading: Reading, node: Member, config: Config, now: da
         missed = running._replace(scheduled_time=step.missed.first, nominal_time=pending.nominal)
         executions.append(_not_run(missed, Status.MISSED, f"{describe_missed(step.missed)}: {why_missed}."))
     if step.run:
-        may_skip = options.overlap == "skip" and not due.parent_id
-        if may_skip and (run_id := _run_at(due.job_id, fire.time)):
+        if in_run:
             executions.append(
-                _not_run(running, Status.SKIPPED, f"Fell due during run #{run_id} of this job.")
+                _not_run(running, Status.SKIPPED, f"Fell due during run #{in_run} of this job.")
             )
         else:
             executions.append(running)
-            firing = Firing(running, target, options, due.job_data_text, next_fire_time)
+            schedule_text = None if due.parent_id else due.schedule_text
+            firing = Firing(running, target, options, job_data_text, next_fire_time, schedule_text)
 
     following = step.following
     moved = MovedTrigger(
@@ -80,7 +88,9 @@ def plan_claim(due: Due, reading: Reading, node: Member, config: Config, now: da
         completed_at=None if following else now,
         times_fired=due.times_fired + bool(firing),
     )
-    return Claim(moved, due.version, due.job_id, due.job_version, executions, firing, bool(why_missed))
+    # A backlog that runs fire by fire is one misfire, which is told at its end.
+    misfired = bool(why_missed) and not (following and _is_misfire(due, following, config, now))
+    return Claim(moved, due.version, due.job_id, due.job_version, executions, firing, misfired)
 
 
 def _options(due: Due, target: Target) -> JobOptions:
@@ -106,10 +116,14 @@ def _step(due: Due, pending: Fire, reading: Reading, config: Config, now: dateti
     if isinstance(timeline.schedule, At) and not due.manual and late > config.history.total_seconds():
         why = "it is older than the history, so it can't be told from one that has already run"
         return Misfire(None, Missed(pending.time, pending.time, 1, True), None), why
-    if late - due.jitter > config.misfire_threshold:
+    if _is_misfire(due, pending, config, now):
         why = f"the trigger was {timedelta(seconds=round(late))} late, and its policy is {due.misfire}"
         return timeline.settle_misfire(pending, now, due.misfire), why
     return Misfire(pending, None, timeline.after(pending.time)), ""
+
+
+def _is_misfire(due: Due, fire: Fire, config: Config, now: datetime) -> bool:
+    return (now - fire.time).total_seconds() - due.jitter > config.misfire_threshold
 
 
 def _not_run(execution: NewExecution, status: Status, reason: str) -> NewExecution:

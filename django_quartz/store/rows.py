@@ -38,6 +38,7 @@ class NewExecution(NamedTuple):
     trigger_data: dict[str, Any]
     started_at: datetime | None
     overlap_lock: int | None
+    superseded: dict[str, Any] | None
     finished_at: datetime | None = None
     reason: str = ""
     refire_count: int = 0
@@ -68,6 +69,8 @@ class Firing(NamedTuple):
     options: JobOptions
     job_data_text: str
     next_fire_time: datetime | None
+    #: The trigger's schedule when it fired, if that is known.
+    schedule_text: str | None
 
 
 class Claim(NamedTuple):

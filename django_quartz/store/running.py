@@ -7,6 +7,7 @@ from typing import Any
 from django.db import Error
 
 from django_quartz.jobs.outcome import Status, StopCause
+from django_quartz.jobs.registry import registry
 from django_quartz.models import Execution, database
 from django_quartz.store.finish import is_bad_value
 from django_quartz.store.rows import Firing, NewExecution
@@ -36,15 +37,17 @@ def report(execution_id: int, values: dict[str, Any], stop_cause: StopCause | No
 def reload_firing(execution_id: int) -> Firing | None:
     """A claim that committed without its node hearing of it. It is ended if its job has gone since."""
     run = Execution.objects.select_related("job", "trigger").get(pk=execution_id)
-    if run.job is None or run.job.code is None:
+    work = run.superseded or (vars(run.job) if run.job else {})
+    if run.job is None or (target := registry.get(work["target"])) is None:
         with database.writing():
             for locked in Execution.objects.filter(pk=execution_id).lock_running(skip_locked=True):
                 locked.cut_off(Status.SKIPPED, "Its job was deleted or changed before it could start.")
         return None
     return Firing(
         execution=NewExecution._make(getattr(run, name) for name in NewExecution._fields),
-        target=run.job.code,
-        options=run.job.options,
-        job_data_text=json.dumps(run.job.data),
+        target=target,
+        options=target.options.overridden_by(vars(run.job)),
+        job_data_text=json.dumps(work["data"]),
         next_fire_time=run.trigger.next_fire_time if run.trigger else None,
+        schedule_text=None,
     )

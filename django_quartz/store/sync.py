@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
+from django.db.models import Count, Q
 
 from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.jobs.values import changed_keys, same_json, with_changes
@@ -114,6 +115,7 @@ def _apply_calendar(wanted: Declaration) -> None:
 
 def _job_changes(declared: Declared) -> Iterator[Change]:
     rows = JobDetail.objects.filter(declared__in=[True]).only("group", "name", "definition", "retired")
+    rows = rows.annotate(current=Count("triggers", Q(triggers__declared=True, triggers__retired=False)))
     unclaimed = {row.pk: row for row in rows}
     by_key = {key: row for row in rows for key in _keys(row.definition)} | {row.key: row for row in rows}
     for wanted in declared.jobs:
@@ -126,7 +128,11 @@ def _job_changes(declared: Declared) -> Iterator[Change]:
                 yield Change("skip", "job", key, "someone made a job of that name. Rename one of them.")
             else:
                 yield Change("create", "job", key, apply=partial(_apply_job, None, wanted))
-        elif (differing := changed_keys(row.definition, wanted)) or row.retired:
+            continue
+        differing = list(changed_keys(row.definition, wanted))
+        if not differing and row.current != len(wanted["when"]):  # type: ignore[attr-defined]
+            differing = ["when"]  # Someone has deleted a trigger.
+        if differing or row.retired:
             action = "restore" if row.retired else "update"
             yield Change(action, "job", key, ", ".join(differing), partial(_apply_job, row.pk, wanted))
     for row in unclaimed.values():
@@ -154,7 +160,7 @@ def _apply_job(pk: int | None, wanted: Declaration) -> None:
     )
     job.definition, job.retired = wanted, False
     job.commit()
-    if not same_triggers:
+    if not same_triggers or job.triggers.filter(declared=True, retired=False).count() != len(wanted["when"]):
         triggers = [_wanted_trigger(job, when, wanted["trigger"], calendar) for when in wanted["when"]]
         _apply_triggers(job, triggers, now)
 

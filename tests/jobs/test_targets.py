@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import sys
 
 import pytest
@@ -175,3 +176,18 @@ def test_a_command_gets_its_arguments_and_its_output_is_the_log(db, settings):
     assert run.status == "succeeded"
     assert "Wednesday" in run.log
     assert len(run.log.splitlines()) == 2
+
+
+def doubled(function):
+    return functools.wraps(function)(lambda **arguments: 2 * function(**arguments))
+
+
+@doubled
+@job
+def decorated_twice(number):
+    return number
+
+
+def test_a_decorator_above_job_applies_too(scheduler):
+    schedule(decorated_twice, START, data={"number": 4})
+    assert [run.result for run in scheduler.run_due()] == [8]

@@ -21,7 +21,7 @@ def report(scheduler):
     return detail
 
 
-def test_list_is_a_table_or_json(report):
+def test_list_is_a_table_or_json(report, capsys):
     make_job(name="idle")
     header, idle, daily = quartz("list").splitlines()
     assert header.index("STATE") == daily.index("waiting")
@@ -33,7 +33,8 @@ def test_list_is_a_table_or_json(report):
         "six",
         "2027-01-05T06:00:00+00:00",
     )
-    assert "1 more job(s)" in quartz("list", "--limit", "1")
+    assert len(quartz("list", "--limit", "1", "--json")) == 1
+    assert "1 more job(s)" in capsys.readouterr().err
 
 
 def test_history_is_newest_first_and_outlives_its_job(scheduler):

@@ -7,7 +7,7 @@ from django.db.models import ProtectedError
 from django_quartz import Cron, Every, schedule
 from django_quartz.models import Calendar, Trigger
 from django_quartz.testing import ManualScheduler
-from tests.support import at, nothing, utc
+from tests.support import START, at, nothing, utc
 
 WEEKEND = ["SAT", "SUN"]
 
@@ -135,3 +135,31 @@ def test_an_ambiguous_date_is_named(db):
 def test_a_calendar_in_use_cannot_be_deleted(business):
     with pytest.raises(ProtectedError):
         business.delete()
+
+
+@pytest.mark.parametrize("how", ["reschedule", "schedule", "start"])
+def test_a_moved_fire_stays_fired_through_other_edits(march, business, how):
+    [run] = march.advance(days=29)
+    trigger = run.trigger
+    if how != "start":
+        trigger.unschedule()
+    Calendar.objects.update(exclude_holidays="")
+    if how == "reschedule":
+        trigger.reschedule(trigger.schedule)
+    elif how == "schedule":
+        schedule(nothing, trigger.schedule, name=trigger.name, calendar=business, on_excluded="previous")
+    else:
+        Trigger.objects.update(start_at=utc(2029, 2, 1))
+    assert Trigger.objects.get().next_fire_time == utc(2029, 4, 30, 18)
+
+
+def test_an_overdue_fire_that_an_edit_excludes_is_missed(scheduler):
+    trigger = schedule(nothing, START, calendar=Calendar.objects.create(name="c"))
+    scheduler.jump(seconds=5)
+    Calendar.objects.update(exclude_weekdays=["MON"])
+    assert trigger.executions.get().status == "missed"
+
+
+def test_a_trigger_that_is_over_does_not_block_an_edit(march, business):
+    Trigger.objects.unschedule()
+    assert Calendar.objects.update(exclude_between=["22:00", "06:00"]) == 1

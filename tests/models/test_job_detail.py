@@ -1,9 +1,13 @@
+from unittest.mock import patch
+
 import pytest
 from django.core.exceptions import ValidationError
+from django.forms import modelform_factory
 from django.template import Context, Template
 
 from django_quartz import Every, job
 from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models.job_detail import JobDetailQuerySet
 from tests.support import at, make_job, statuses
 
 
@@ -115,3 +119,22 @@ def test_templates_cannot_operate_a_job(scheduler):
     template = Template("{{ t.pause }}{{ t.job.stop }}{{ t.job.run_now }}{{ t.job.triggers.unschedule }}")
     template.render(Context({"t": trigger}))
     assert Trigger.objects.get().state == "waiting"
+
+
+def test_run_now_on_a_queryset(scheduler):
+    for name in "ab":
+        make_job(name=name)
+    assert len(JobDetail.objects.run_now({"k": 1})) == 2
+    assert [run.data for run in scheduler.run_due()] == [{"k": 1}] * 2
+
+
+def test_a_model_form_shows_what_save_would_refuse(db):
+    form = modelform_factory(JobDetail, fields=["name", "group", "target"])
+    assert list(form({"name": "n", "group": "g", "target": "os.system"}).errors) == ["target"]
+    assert form({"name": "n", "group": "g", "target": "tests.support.nothing"}).save().key == "g.n"
+
+
+def test_get_or_create_survives_losing_a_race(db):
+    made = make_job()
+    with patch.object(JobDetailQuerySet, "get", side_effect=[JobDetail.DoesNotExist, made]):
+        assert JobDetail.objects.get_or_create(name="job", target=made.target) == (made, False)

@@ -40,6 +40,7 @@ def test_a_rollback_stores_and_runs_nothing(scheduler):
         ({"when": START.date()}, "schedule"),
         ({"when": None}, "schedule"),
         ({"start_at": START.replace(tzinfo=None)}, "start_at"),
+        ({"when": at(hours=1), "start_at": at(hours=2)}, "start_at"),
         ({"end_at": at(minutes=1)}, "end_at"),
         ({"end_at": "tomorrow"}, "end_at"),
         ({"target": "os.system"}, "target"),
@@ -180,3 +181,75 @@ def test_schedule_many_follows_the_rules_of_schedule(scheduler):
     with pytest.raises(ValidationError, match=r"DEFAULT\.never"):
         schedule_many([item("other", 5), item("never", 6, when="0 0 0 30 2 ?")])
     assert [run.scheduled_time for run in scheduler.advance(days=1)] == [at(hours=2), at(hours=4)]
+
+
+@pytest.mark.parametrize("during_the_run", [False, True])
+def test_a_retry_keeps_its_work_when_its_name_is_given_other_work(scheduler, during_the_run):
+    def schedule_next():
+        schedule(nothing, at(days=7), name="r", data={"template": "final"})
+
+    @job(retries=2)
+    def remind(context, template="first"):
+        if during_the_run and context.attempt == 1:
+            schedule_next()
+        context.checkpoint(tries=context.job_data.get("tries", 0) + 1)
+        assert context.attempt == 3
+        return template
+
+    schedule(remind, START, name="r")
+    scheduler.run_due()
+    if not during_the_run:
+        schedule_next()
+    assert [(run.attempt, run.data, run.result) for run in scheduler.advance(days=8)] == [
+        (2, {"tries": 1}, None),
+        (3, {"tries": 2}, "first"),
+        (1, {"template": "final"}, None),
+    ]
+
+
+def test_a_job_that_schedules_itself_again_keeps_its_cursor(scheduler):
+    @job
+    def poll(context):
+        context.checkpoint(cursor=context.job_data.get("cursor", 0) + 1)
+        schedule(poll, context.scheduled_time + timedelta(hours=1), name="p")
+        return context.job_data["cursor"]
+
+    schedule(poll, START, name="p")
+    assert [run.result for run in scheduler.advance(hours=3)] == [1, 2, 3, 4]
+
+
+def test_a_name_that_is_over_starts_afresh(scheduler):
+    @job
+    def once(context):
+        context.job_data["done"] = True
+
+    detail = schedule(once, START, name="r").job
+    scheduler.run_due()
+    detail.stop()
+    schedule(once, at(hours=1), name="r")
+    assert [run.data for run in scheduler.advance(hours=1)] == [{}]
+
+
+def test_any_live_trigger_holds_the_name(scheduler):
+    make_job(name="x", durable=False).add_trigger(at(hours=1), name="other")
+    with pytest.raises(AlreadyScheduled):
+        schedule(nothing, at(hours=2), name="x")
+    schedule(nothing, at(hours=2), name="x", replace=True)
+    assert [run.scheduled_time for run in scheduler.advance(days=1)] == [at(hours=2)]
+
+
+def test_replacing_without_a_start_starts_now(scheduler):
+    schedule(nothing, "@daily", name="r", start_at=at(days=300))
+    assert schedule(nothing, "@daily", name="r", replace=True).next_fire_time == at(hours=12)
+
+
+def test_a_one_off_that_never_ran_can_be_scheduled_again(scheduler):
+    Calendar.objects.create(name="c")
+    schedule(nothing, at(days=1), name="excluded", calendar="c")
+    Calendar.objects.update(exclude_dates=["2027-01-05"])
+    schedule(nothing, at(days=1), name="excluded")
+    ended = schedule(nothing, at(days=1))
+    for end in (at(hours=1), None):
+        ended.end_at = end
+        ended.save()
+    assert statuses(scheduler.advance(days=2)) == ["succeeded"] * 2

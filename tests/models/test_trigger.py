@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -225,3 +225,53 @@ def test_rows_survive_dumpdata_and_loaddata(scheduler):
     for row in serializers.deserialize("json", dump):
         row.save()
     assert [(run.scheduled_time, run.data) for run in scheduler.advance(days=1)] == [(at(hours=12), {"a": 1})]
+
+
+def test_run_nows_and_retries_keep_their_times(scheduler):
+    detail = make_job()
+    detail.add_trigger("@daily")
+    run_now = detail.run_now()
+    scheduler.run_due()
+    with pytest.raises(ValidationError, match="run-now"):
+        run_now.reschedule("@hourly")
+    assert detail.triggers.update(schedule="0 0 13 * * ?") == 1
+    assert times(scheduler.advance(hours=2)) == [at(hours=1)]
+
+
+def test_a_new_count_of_repeats_starts_now(scheduler):
+    trigger = schedule(nothing, Every(hours=1))
+    scheduler.advance(minutes=150)
+    trigger.reschedule(Every(hours=1, repeat=3))
+    assert len(scheduler.advance(days=1)) == 4
+
+
+def test_unscheduling_records_what_was_overdue(scheduler):
+    trigger = schedule(nothing, Every(seconds=10))
+    scheduler.jump(seconds=15)
+    trigger.unschedule()
+    assert Execution.objects.get(status="missed").reason.startswith("2 fires")
+
+
+def test_bounds_in_a_repeated_hour_are_instants(scheduler):
+    start, end = (
+        datetime(2027, 10, 31, 2, 45, tzinfo=BERLIN),
+        datetime(2027, 10, 31, 2, 15, fold=1, tzinfo=BERLIN),
+    )
+    for _ in range(2):
+        trigger = schedule(nothing, Every(minutes=30), name="r", start_at=start, end_at=end, replace=True)
+    assert (trigger.preview(), trigger.version) == ([utc(2027, 10, 31, 0, 45), utc(2027, 10, 31, 1, 15)], 0)
+
+
+def test_an_operation_keeps_unsaved_edits(scheduler):
+    trigger = schedule(nothing, "@daily")
+    trigger.priority = 9
+    trigger.pause()
+    trigger.save()
+    assert Trigger.objects.values_list("priority", "paused").get() == (9, True)
+
+
+def test_shortcuts_that_would_leave_fire_times_wrong_are_refused(scheduler):
+    with pytest.raises(ValidationError, match="next_fire_time"):
+        Trigger.objects.update(next_fire_time=START)
+    with pytest.raises(TypeError, match="schedule_many"):
+        Trigger.objects.bulk_create([])

@@ -45,7 +45,8 @@ def test_until_the_threshold_fires_simply_run_late(scheduler):
     assert statuses(scheduler.run_due()) == ["succeeded"] * 4
 
 
-def test_listeners_hear_of_a_misfire(scheduler):
+@pytest.mark.parametrize(("policy", "runs"), [("fire_once", 1), ("fire_all", 3)])
+def test_listeners_hear_of_a_misfire_once(scheduler, policy, runs):
     heard = []
 
     class Listener(TriggerListener):
@@ -54,7 +55,7 @@ def test_listeners_hear_of_a_misfire(scheduler):
 
     scheduler.add_listener(Listener(), jobs="DEFAULT.late")
     for name in ("late", "other"):
-        schedule(nothing, Every(hours=1), name=name)
-    scheduler.jump(minutes=5)
-    assert statuses(scheduler.advance(hours=1)) == ["succeeded"] * 4
+        schedule(nothing, Every(hours=1), name=name, misfire=policy)
+    scheduler.jump(minutes=125)
+    assert statuses(scheduler.run_due()).count("succeeded") == 2 * runs
     assert heard == ["DEFAULT.late:late"]

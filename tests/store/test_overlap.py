@@ -72,3 +72,8 @@ def test_a_retry_is_never_skipped(scheduler):
     detail.add_trigger(at(seconds=1), data={"fail": False})
     runs = scheduler.advance(minutes=1)
     assert [(run.status, run.attempt) for run in runs] == [("failed", 1), ("succeeded", 1), ("succeeded", 2)]
+
+
+def test_fires_inside_a_long_run_are_skipped_and_not_missed(scheduler):
+    schedule(job(lambda context: context.sleep(210)), Every(minutes=1, repeat=3), overlap="skip")
+    assert statuses(scheduler.advance(hours=1)) == ["succeeded", "skipped", "skipped", "skipped"]

@@ -116,3 +116,14 @@ def test_a_calendar_edit_leaves_a_retry_alone(scheduler):
     assert [(run.started_at, run.nominal_time) for run in scheduler.advance(days=2)] == [
         (at(seconds=10), START)
     ]
+
+
+def test_giving_up_does_not_undo_a_schedule_that_was_set_during_the_run(scheduler):
+    @job
+    def gives_up():
+        Trigger.objects.get().reschedule("@daily")
+        raise JobExecutionError("no", unschedule_firing_trigger=True)
+
+    schedule(gives_up, Every(seconds=1))
+    scheduler.run_due()
+    assert Trigger.objects.get().next_fire_time == at(hours=12)

@@ -189,3 +189,20 @@ def test_a_manual_scheduler_syncs_only_on_request(db):
         assert not JobDetail.objects.exists()
     with pytest.raises(LookupError, match="Did you mean 'award-points'"):
         ManualScheduler(START, declared=["award-point"]).start()
+
+
+def test_an_end_in_the_past_ends_a_job_and_leaves_its_calendar_editable(release):
+    entry = {**HOURLY, "calendar": "c"}
+    with release(calendars={"c": {}}, a=entry):
+        pass
+    for rules in ({}, {"exclude_weekdays": ["SUN"]}):
+        with release(calendars={"c": rules}, a={**entry, "end_at": at(days=-1)}) as node:
+            assert [change.action for change in node.synced] == ["update"]
+            assert node.advance(hours=2) == []
+
+
+def test_a_deleted_declared_trigger_comes_back(release):
+    with release(a=HOURLY):
+        Trigger.objects.all().delete()
+    with release(a=HOURLY) as node:
+        assert fired(node.advance(hours=1)) == ["a"]

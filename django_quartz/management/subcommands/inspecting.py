@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Prefetch
+from django.db.models import Prefetch, Q
 from django.utils import timezone
 
 from django_quartz.management.output import printable, table
@@ -34,10 +34,10 @@ class List(Subcommand):
         shown = jobs.order_by("-durable", "group", "name").prefetch_related(Prefetch("triggers", triggers))
         cluster = Cluster()
         rows = [row for job in shown[:limit] for row in self._rows(job, cluster)]
-        lines = list(table(rows, ["job", "trigger", "state", "next_fire_time", "schedule", "note"]))
-        if (hidden := jobs.count() - limit) > 0:
-            lines.append(f"{hidden:,} more job(s) aren't shown. Use --group or --limit.")
-        return Report(rows, lines if rows else ["There are no jobs."])
+        lines = table(rows, ["job", "trigger", "state", "next_fire_time", "schedule", "note"])
+        hidden = jobs.count() - limit
+        notes = [f"{hidden:,} more job(s) aren't shown. Use --group or --limit."] if hidden > 0 else []
+        return Report(rows, lines if rows else ["There are no jobs."], notes=notes)
 
     def _rows(self, job: JobDetail, cluster: Cluster) -> Iterator[dict[str, Any]]:
         row = {"job": job.key, "target": job.target, "paused": job.paused}
@@ -70,7 +70,10 @@ class History(Subcommand):
         runs = Execution.objects.all()
         if key:
             job = lookup_job(key)
-            runs = runs.filter(job=job) if job else runs.filter(job_key__in=[key, f"DEFAULT.{key}"])
+            # A job may have been renamed, or deleted and made again.
+            runs = runs.filter(
+                Q(job=job) | Q(job_key=job.key) if job else Q(job_key__in=[key, f"DEFAULT.{key}"])
+            )
             if job is None and not runs.exists():
                 raise no_such(key)
         rows = [

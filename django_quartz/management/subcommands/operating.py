@@ -55,8 +55,9 @@ class Resume(_OnJobOrTrigger):
     def run(self, *, key: str, **_: Any) -> Report:
         row = find_job_or_trigger(key)
         row.resume()
-        note = " Its job is still paused." if isinstance(row, Trigger) and row.job.paused else ""
-        return Report({"key": row.key, "paused": bool(note)}, [f"Resumed {row.key}.{note}"])
+        obstacle = Cluster().obstacle(row) if isinstance(row, Trigger) else None
+        notes = [obstacle.sentence] if obstacle else []
+        return Report({"key": row.key, "paused": False}, [f"Resumed {row.key}."], notes=notes)
 
 
 class Unschedule(_OnJobOrTrigger):
