@@ -90,7 +90,7 @@ def watch_members(own_id: int) -> None:
             elif now - node.suspected_at >= grace:
                 node.dead = bool(still_silent.update(dead=True))
         if node.dead:
-            sessions.end_sessions(node.token, node.threads)
+            sessions.end_sessions(node.token, node.threads, node.suspected_at or now)
             _remove(node.pk)
 
 

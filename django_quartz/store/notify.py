@@ -3,6 +3,7 @@
 from typing import Any
 
 from django_quartz.models import database
+from django_quartz.store.postgresql import is_direct_psycopg3
 
 
 def can_notify() -> bool:
@@ -17,11 +18,8 @@ def notify() -> None:
 def listen() -> Any:
     """This thread's psycopg 3 connection, now listening; or None where it would hear nothing."""
     connection = database.connection()
+    if not is_direct_psycopg3(connection):
+        return None
     with connection.cursor() as cursor:
-        driver = connection.connection
-        cursor.execute("SELECT pg_backend_pid()")
-        # Behind a pooler the process ids differ, and LISTEN would stick to a session that others use.
-        if not callable(driver.notifies) or cursor.fetchone()[0] != driver.info.backend_pid:
-            return None
         cursor.execute("LISTEN django_quartz")
-    return driver
+    return connection.connection

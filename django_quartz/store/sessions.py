@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import product
 from typing import Any
 from zlib import crc32
@@ -22,7 +23,7 @@ SERVICE_SLOTS = 8
 _OWN = "quartz_own_connection"
 _END_TRANSACTIONS = (
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-    "WHERE starts_with(application_name, %s) AND xact_start IS NOT NULL AND pid <> pg_backend_pid()"
+    "WHERE starts_with(application_name, %s) AND pid <> pg_backend_pid() AND xact_start IS NOT NULL"
 )
 _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
     # Without these, a server that vanishes from the network holds a thread for a quarter of an hour.
@@ -86,13 +87,14 @@ def _take_over(connection: BaseDatabaseWrapper, **_: object) -> None:
             cursor.execute("SELECT GET_LOCK(%s, %s)", [own.lock, 5 if was_held else 0])
 
 
-def end_sessions(token: str, threads: int) -> None:
+def end_sessions(token: str, threads: int, suspected_at: datetime) -> None:
     """Rolls back the open transactions of a node that was taken for dead, so that its locks are freed."""
     connection = database.connection()
     with connection.cursor() as cursor:
         try:
             if connection.vendor == "postgresql":
-                cursor.execute(_END_TRANSACTIONS, [_node_name(token)])
+                # A later one isn't the node's: a pooler may hand a session on under the name that it had.
+                cursor.execute(f"{_END_TRANSACTIONS} AND xact_start < %s", [_node_name(token), suspected_at])
             elif connection.vendor == "mysql":
                 for slot, alias in product(range(SERVICE_SLOTS + threads), connections):
                     _end_holder(cursor, _lock_name(token, slot, alias))
@@ -147,7 +149,7 @@ class TransactionGuard:
                 with suppress(Error):
                     connection.atomic_blocks[-1].__exit__(Exception, Exception(), None)
             if savepoint:
-                _release(connection, savepoint)
+                self.left_open |= not _release(connection, savepoint)
             elif connection.connection and (connection.health_check_done or not hasattr(connection, _OWN)):
                 self._tidy(connection)
 
@@ -167,13 +169,15 @@ class TransactionGuard:
             connection.queries_log.clear()
 
 
-def _release(connection: BaseDatabaseWrapper, savepoint: str) -> None:
+def _release(connection: BaseDatabaseWrapper, savepoint: str) -> bool:
+    """False if a failed query had spoilt the savepoint, so that it was rolled back."""
     if not connection.needs_rollback:
         with suppress(DatabaseError):
             connection.savepoint_commit(savepoint)
-            return
+            return True
     connection.needs_rollback = False
     connection.savepoint_rollback(savepoint)
+    return False
 
 
 def _in_transaction(connection: BaseDatabaseWrapper) -> bool:

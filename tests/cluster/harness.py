@@ -29,6 +29,8 @@ class Cluster:
         #: The QUARTZ setting of the nodes that start from now on.
         self.quartz = {"THREADS": 4, "POLL_INTERVAL": 0.1}
         self.nodes = []
+        if connection.vendor == "sqlite":  # For this process only: the nodes keep Django's default.
+            connection.cursor().execute("PRAGMA busy_timeout = 60000")
 
     def start(self, name, *arguments, wait=True, quartz=None, apps=(), **options):
         """`quartz` adds to the QUARTZ setting. The other keywords are those of NodeProcess."""
@@ -60,8 +62,12 @@ class Cluster:
         known = len(self.journal.read(event, **fields))
         return self.wait_for(event, known + count, **fields)[known:]
 
-    def node_of(self, entry):
-        return next(node for node in self.nodes if node.pid == entry.pid)
+    @property
+    def complaints(self):
+        """What the nodes have logged of their own work failing. SQLite makes busy writers take turns."""
+        lines = [line for node in self.nodes for line in node.output.splitlines()]
+        failures = [line for line in lines if line.startswith(("Failed to", "Had to", "Exception in thread"))]
+        return [line for line in failures if not line.endswith("database is locked")]
 
     def close(self):
         for node in self.nodes:

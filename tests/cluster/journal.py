@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ class Journal:
     def __init__(self, folder):
         self.folder = Path(folder)
         self._path = self.folder / "journal"
-        self._entries = []
+        self._by_event = defaultdict(list)
         self._read_to = 0
 
     @classmethod
@@ -32,15 +33,14 @@ class Journal:
             file.seek(self._read_to)
             whole_lines = [line for line in file if line.endswith(b"\n")]
         self._read_to += sum(map(len, whole_lines))
-        self._entries += map(_parse, whole_lines)
-        wanted = (fields if event is None else {"event": event, **fields}).items()
-        return [entry for entry in self._entries if wanted <= vars(entry).items()]
+        for entry in map(_parse, whole_lines):
+            self._by_event[None].append(entry)
+            self._by_event[entry.event].append(entry)
+        entries = self._by_event[event]
+        return [entry for entry in entries if fields.items() <= vars(entry).items()] if fields else entries[:]
 
     def open_gate(self, name="gate"):
         (self.folder / name).touch()
-
-    def close_gate(self, name="gate"):
-        (self.folder / name).unlink()
 
     def is_open(self, name="gate"):
         return (self.folder / name).exists()

@@ -25,7 +25,7 @@ def main():
         samples = list(_soak(cluster, server, options.runs))
 
     print(" | ".join(samples[0]))
-    for sample in [samples[0], *samples[:: -max(len(samples) // 10, 1)][::-1]]:
+    for sample in samples[:: -max(len(samples) // 10, 1)][::-1]:
         print(" | ".join(f"{value:,}" for value in sample.values()))
     quarter = len(samples) // 4
     growing = [

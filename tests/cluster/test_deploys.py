@@ -55,7 +55,7 @@ def test_nodes_that_start_together_make_each_declared_row_once(cluster):
     assert [node.terminate() for node in nodes] == [0] * 4
     starts = [(entry.job, entry.scheduled) for entry in cluster.journal.read("start")]
     assert len(starts) == len(set(starts))
-    assert not any("Traceback" in node.output or "Had to" in node.output for node in nodes)
+    assert cluster.complaints == []
 
 
 def barrier(count):

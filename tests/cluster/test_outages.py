@@ -83,6 +83,7 @@ def test_a_long_outage_kills_no_node_and_firing_resumes(cluster, server, crash):
     for name in "ab":
         since = Execution.objects.filter(job__name=f"query-{name}", started_at__gt=back_at)
         assert set(since.exclude(status="running").values_list("status", flat=True)) == {"succeeded"}
+        assert (since.earliest("started_at").started_at - back_at).total_seconds() < 2
     cluster.journal.open_gate()
     for detail in long:
         wait_for_statuses(detail, "succeeded")
@@ -186,4 +187,4 @@ def test_a_finish_that_is_a_deadlocks_victim_is_tried_again(cluster):
     assert Trigger.objects.get().unscheduled
     assert "deadlock" in cluster.journal.read("raised")[0].error.lower()
     assert node.terminate() == 0
-    assert "Failed to" not in node.output
+    assert cluster.complaints == []

@@ -3,9 +3,10 @@
 import glob
 
 import pytest
+from django.db import transaction
 
 from django_quartz import Every, schedule
-from django_quartz.models import Execution, JobDetail
+from django_quartz.models import Execution, JobDetail, Node
 from tests.cluster.harness import (
     TIMEOUT,
     database_settings,
@@ -20,7 +21,7 @@ from tests.cluster.harness import (
 from tests.cluster.marks import needs_postgresql, needs_server
 from tests.cluster.site import jobs
 from tests.servers import PgBouncer
-from tests.support import make_job
+from tests.support import make_job, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -115,9 +116,8 @@ def test_nodes_work_through_a_transaction_pooler_and_beside_djangos_pool(cluster
             detail.run_now()
         cluster.wait_for("start", 14)
 
-        trigger = schedule(jobs.count, Every(days=1), start_at=soon(3600))
-        trigger.schedule, trigger.start_at = Every(seconds=0.2, repeat=19), soon(0.5)
-        trigger.save()
+        schedule(jobs.count, soon(3600), name="edited")
+        trigger = schedule(jobs.count, Every(seconds=0.2, repeat=19), name="edited", replace=True)
         wait_for_heartbeats(2 * TIMEOUT)
         JobDetail.objects.filter(name__startswith="long").stop()
 
@@ -126,7 +126,7 @@ def test_nodes_work_through_a_transaction_pooler_and_beside_djangos_pool(cluster
         assert_each_fire_ran_once(cluster, trigger, 20)
         assert members() == before
         assert [node.terminate() for node in cluster.nodes] == [0, 0]
-        assert not any("Failed to" in node.output for node in cluster.nodes)
+        assert cluster.complaints == []
 
 
 @needs_postgresql
@@ -141,3 +141,21 @@ def test_a_node_frozen_in_a_transaction_behind_a_pooler_loses_its_locks(cluster)
         cluster.start("other", DATABASES={"default": bouncer.database})
 
         wait_for_statuses(detail, "lost", "succeeded")
+
+
+@needs_postgresql
+def test_a_request_that_inherits_a_dead_nodes_session_from_a_pooler_is_left_alone(cluster):
+    with PgBouncer(database_settings()) as bouncer:
+        cluster.start(
+            "killed", quartz={"NODE_TIMEOUT": TIMEOUT}, DATABASES={"default": bouncer.database}
+        ).kill()
+        wait_until(lambda: not Node.objects.alive())
+        cluster.run_once()
+        suspected_at = Node.objects.get().suspected_at
+
+        # Some versions of PgBouncer leave the last client's application name on the session.
+        with moved_to(**bouncer.database), transaction.atomic():
+            wait_until(lambda: (soon(0) - suspected_at).total_seconds() > TIMEOUT / 2)
+            cluster.run_once()
+
+            assert not Node.objects.exists()

@@ -39,7 +39,7 @@ def test_one_offs_due_together_each_run_once_while_other_rows_are_edited(cluster
     assert (
         list(Execution.objects.filter(job__group="DEFAULT").values_list("status")) == [("succeeded",)] * 500
     )
-    assert not any("Traceback" in node.output for node in nodes)
+    assert cluster.complaints == []
 
 
 def test_a_job_with_many_triggers_never_overlaps_itself_across_nodes(cluster):
@@ -56,9 +56,10 @@ def test_a_job_with_many_triggers_never_overlaps_itself_across_nodes(cluster):
 @pytest.mark.timeout(300)
 def test_every_fire_has_one_first_attempt_while_nodes_are_killed_and_restarted(cluster):
     cluster.quartz["NODE_TIMEOUT"] = TIMEOUT
-    chance, nodes, first = random.Random(2), cluster.start_all("abc"), soon()
-    for number in range(20):
-        schedule(jobs.nap, Every(seconds=1), name=f"n{number}", start_at=first, data={"seconds": 0.2})
+    chance, nodes = random.Random(2), cluster.start_all("abc")
+    triggers = [
+        schedule(jobs.nap, Every(seconds=1), misfire="fire_all", data={"seconds": 0.2}) for _ in range(20)
+    ]
 
     for _ in range(20):
         cluster.wait_for_more("start", chance.randint(1, 20))
@@ -71,8 +72,11 @@ def test_every_fire_has_one_first_attempt_while_nodes_are_killed_and_restarted(c
     )
     wait_until(lambda: not Execution.objects.running().filter(scheduled_time__lte=last))
 
-    times = [first + timedelta(seconds=n) for n in range(int((last - first).total_seconds()) + 1)]
-    fires = Counter((f"DEFAULT.n{number}:n{number}", time) for number in range(20) for time in times)
+    fires = Counter(
+        (trigger.key, trigger.start_at + timedelta(seconds=number))
+        for trigger in triggers
+        for number in range((last - trigger.start_at).seconds + 1)
+    )
     rows = Execution.objects.filter(attempt=1, scheduled_time__lte=last)
     assert Counter(rows.values_list("trigger_key", "scheduled_time")) == fires
     starts = Counter((e.trigger, e.scheduled) for e in cluster.journal.read("start", attempt=1))
@@ -150,4 +154,4 @@ def test_every_node_may_prune_at_once(cluster):
     assert [node.terminate() for node in nodes] == [0] * 3
     assert list(Trigger.objects.all()) == [live]
     assert Execution.objects.count() == Trigger.objects.get().times_fired == len(cluster.journal.read()) > 0
-    assert not any("Traceback" in node.output for node in nodes)
+    assert cluster.complaints == []

@@ -16,8 +16,8 @@ from tests.cluster.harness import TIMEOUT
 
 
 class Evidence:
-    def __init__(self, journal, first, last):
-        self.journal, self.first, self.last = journal, first, last
+    def __init__(self, journal, firsts, last):
+        self.journal, self.firsts, self.last = journal, firsts, last
         self.rows = Execution.objects.defer("data", "log", "error", "trigger_data").in_bulk()
         self.starts = journal.read("start")
         self.ends = {entry.run: entry for entry in journal.read("end")}
@@ -144,11 +144,11 @@ class Evidence:
     def _expected_fires(self):
         yield from ((entry.trigger, entry.scheduled) for entry in self.journal.read("one-off"))
         resumes = self.journal.read("resume")
-        for trigger in Trigger.objects.regular().exclude(job__group="once").select_related("job"):
-            pauses = [resume for resume in resumes if resume.job == trigger.job.name]
-            for time in _seconds(self.first, self.last):
+        for key, first in self.firsts.items():
+            pauses = [resume for resume in resumes if key.startswith(f"DEFAULT.{resume.job}:")]
+            for time in _seconds(first, self.last):
                 if not any(pause.since <= time.timestamp() <= pause.at for pause in pauses):
-                    yield trigger.key, time
+                    yield key, time
 
 
 def _needs_another_attempt(row):

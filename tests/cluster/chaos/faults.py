@@ -44,6 +44,9 @@ class Faults:
     def restart_database(self, crash=False):
         with outage(self._server, crash=crash):
             time.sleep(self._chance.uniform(0, 2 * TIMEOUT))
+        journal, back = self._cluster.journal, time.time()
+        wait_until(lambda: journal.read("start")[-1].at > back, "a run after the outage", 60)
+        journal.write("resumed", after=min(e.at for e in journal.read("start") if e.at > back) - back)
 
     def crash_database(self):
         self.restart_database(crash=True)

@@ -52,11 +52,12 @@ def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None):
     workload.end()
     _wait_until_settled()
 
-    evidence = Evidence(journal, workload.first, workload.last)
+    evidence = Evidence(journal, workload.firsts, workload.last)
     violations = evidence.violations()
     violations["stuck"] += [f"{node.name} didn't exit cleanly" for node in mishaps.nodes if node.terminate()]
     violations["stuck"] += [f"{node.name} is still a member" for node in Node.objects.all()]
     operations = ("edit", "reprioritise", "one-off", "stop")
+    resumptions = [entry.after for entry in journal.read("resumed")]
     figures = {
         "seed": seed,
         "seconds": round(time.monotonic() - began),
@@ -66,6 +67,7 @@ def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None):
         "faults by kind": dict(Counter(entry.kind for entry in journal.read("fault"))),
         "operations": {name: len(journal.read(name)) for name in operations},
         "history": dict(Counter(row.status for row in evidence.rows.values())),
+        "most seconds from a database's return to a run": round(max(resumptions, default=0), 2),
         "finishes that the fence refused": sum(
             node.output.count("it stored nothing") for node in cluster.nodes
         ),

@@ -15,15 +15,15 @@ SECOND = timedelta(seconds=1)
 
 
 class Workload:
-    """Every repeating trigger fires on each whole second from `first` to `last`."""
+    """Every repeating trigger fires on each whole second from its entry in `firsts` to `last`."""
 
     def __init__(self, chance, journal, rate):
         self._chance, self._journal, self._rate = chance, journal, rate
         self._stopped = None
         self._edits = 0
+        self.firsts = {}
 
     def begin(self):
-        self.first = soon(3).replace(microsecond=0)
         with transaction.atomic():
             for number in range(self._rate):
                 misfire = ("fire_once", "skip", *["fire_all"] * 18)[number % 20]
@@ -55,8 +55,10 @@ class Workload:
 
     def _add(self, target, name, misfire="fire_once", triggers=1, **fields):
         detail = make_job(target, name, **fields)
+        first = soon(3).replace(microsecond=0)
         for number in range(triggers):
-            detail.add_trigger(Every(seconds=1), name=f"t{number}", start_at=self.first, misfire=misfire)
+            trigger = detail.add_trigger(Every(seconds=1), name=f"t{number}", start_at=first, misfire=misfire)
+            self.firsts[trigger.key] = first
 
     def _edit_data(self):
         detail = JobDetail.objects.get(name=f"counter-{self._chance.randrange(6)}")

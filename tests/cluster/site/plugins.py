@@ -40,6 +40,8 @@ class Trap(SchedulerPlugin):
         return self._action(lambda: execute(sql, *arguments), arguments[-1]["connection"])
 
     def drop(self, execute, connection):
+        if connection.vendor == "sqlite":  # Closing alone would keep its lock until the cursor is collected.
+            connection.connection.rollback()
         connection.connection.close()
         return execute()
 
