@@ -1,9 +1,9 @@
 """Nodes with different code and different declarations."""
 
 import pytest
+from django.urls import reverse
 
 from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
-from django_quartz.store.diagnosis import Cluster
 from tests.cluster.harness import TIMEOUT, trap, wait_for_heartbeats
 from tests.support import wait_until
 
@@ -22,7 +22,7 @@ def stored():
     return {trigger.job.name: trigger.schedule.expression for trigger in triggers}
 
 
-def test_a_node_without_a_jobs_code_leaves_it_for_one_that_has_it(cluster):
+def test_a_node_without_a_jobs_code_leaves_it_for_one_that_has_it(cluster, admin_client):
     cluster.run_once(apps=NEW_RELEASE)
     JobDetail.objects.write(declared=False)  # As if someone had made it, so that it isn't retired.
     Trigger.objects.write(declared=False)
@@ -32,10 +32,8 @@ def test_a_node_without_a_jobs_code_leaves_it_for_one_that_has_it(cluster):
     wait_for_heartbeats(1)
 
     assert Execution.objects.count() == ran
-    obstacle = Cluster().obstacle(Trigger.objects.get())
-    assert obstacle.sentence == "No live node has the code for tests.cluster.new_release.jobs.novelty."
-    listed = cluster.manage("quartz", "list")
-    assert obstacle.sentence in listed.stdout
+    page = admin_client.get(reverse("admin:django_quartz_trigger_change", args=[Trigger.objects.get().pk]))
+    assert "No live node has the code for tests.cluster.new_release.jobs.novelty." in page.text
 
     new = cluster.start("new", apps=NEW_RELEASE)
     assert {entry.pid for entry in cluster.wait_for_more("start", 3)} == {new.pid}
