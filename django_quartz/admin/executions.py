@@ -19,7 +19,7 @@ _FEW_JOBS = 500
 
 
 class ExecutionAdmin(ReadOnlyAdmin):
-    list_display = ("run", "status_", "scheduled", "duration_", "attempt", "node_name")
+    list_display = ("run", "status_", "scheduled", "duration_", "node_name")
     list_filter = (filters.JobFilter, filters.StatusFilter, ("scheduled_time", admin.DateFieldListFilter))
     list_defer = BULK_OF_RUN
     sortable_by = ()
@@ -58,6 +58,8 @@ class ExecutionAdmin(ReadOnlyAdmin):
     @admin.display(description=_("status"))
     def status_(self, run: Any) -> str:
         reason = Truncator(run.reason).chars(200)
+        if run.attempt > 1:
+            reason = gettext("Attempt %(number)d. %(reason)s") % {"number": run.attempt, "reason": reason}
         return format_html('{}<div class="quartz-aside">{}</div>', badge(run_state(run)), reason)
 
     @admin.display(description=_("scheduled time"))

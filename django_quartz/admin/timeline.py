@@ -98,7 +98,7 @@ class Picture:
         return any(mark.state == "unread" for lane in self.lanes for mark in lane.marks)
 
     def ticks(self) -> list[str]:
-        form = "%H:%M" if self.reach < timedelta(days=1) else "%m-%d %H:%M"
+        form = "%H:%M:%S" if self.reach < timedelta(days=1) else "%m-%d %H:%M"
         return [timezone.localtime(self.start + self.reach * n / 2).strftime(form) for n in range(5)]
 
     def add_lane(self, lane: Lane, runs: list[Any], triggers: Iterable[Trigger], read_since: Any) -> None:

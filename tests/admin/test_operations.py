@@ -187,3 +187,12 @@ def test_a_failed_one_off_keeps_its_data_log_and_traceback_after_its_job_is_dele
     assert "Run again" not in after.text
     assert "Its job has been deleted" in root.press(run, "run_again").text
     assert job.key in root.open(url("execution"), q=job.name).text
+
+
+def test_a_retry_can_be_cancelled_on_its_own_page_but_not_edited(root, scheduler, retrying):
+    page = root.open(url(retrying.follow_ups.get()))
+    assert "kind" not in page.values
+
+    page.submit(unschedule=True)
+
+    assert [(run.scheduled_time, run.attempt) for run in scheduler.advance(minutes=5)] == [(at(minutes=5), 1)]
