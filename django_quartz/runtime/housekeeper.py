@@ -27,7 +27,7 @@ class Housekeeper:
         self._closed = threading.Event()
 
     def run(self) -> None:
-        while not self._closed.wait(self._interval):
+        while not self._closed.wait(0 if self._pruning else self._interval):
             try:
                 self.tend_cluster()
                 self.prune(seconds=self._interval)
