@@ -129,7 +129,7 @@ class EditableModel(models.Model):
         loaded = {name: self._loaded[name] for name in edits if name in self._loaded}
         self.refresh_from_db()
         self.__dict__.update(edits)
-        self.assume_loaded(loaded)
+        self._remember(loaded)
 
     @classmethod
     def from_db(cls, *args: Any, **kwargs: Any) -> Self:
@@ -148,10 +148,9 @@ class EditableModel(models.Model):
         """Takes the present values as those that later edits are measured from."""
         if names is None:
             names = [field.attname for field in self._meta.concrete_fields]
-        self.assume_loaded({name: self.__dict__[name] for name in names if name in self.__dict__})
+        self._remember({name: self.__dict__[name] for name in names if name in self.__dict__})
 
-    def assume_loaded(self, values: dict[str, Any]) -> None:
-        """Measures edits from `values`. A form uses this to pass on what it showed when it was opened."""
+    def _remember(self, values: dict[str, Any]) -> None:
         copies = {k: deepcopy(v) if isinstance(v, dict | list) else v for k, v in values.items()}
         self._loaded = getattr(self, "_loaded", {}) | copies
 

@@ -44,6 +44,10 @@ class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
             runs = Execution.objects.filter(pk__in=ids)
             reason = "Given up on. Its code may still be running."
             ended = runs.lock_running()
+            # A run may hold its job's row itself. Its node ends that transaction when it sees this.
+            for run in runs.running().exclude(pk__in=[run.pk for run in ended]).locked():
+                run.job = None
+                ended.append(run)
             for run in ended:
                 run.cut_off(Status.ABANDONED, reason)
             database.after_commit(lambda: announce_finished([run.pk for run in ended]))
@@ -52,14 +56,14 @@ class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
 
         return database.write(abandon)
 
-    def lock_running(self, *, skip_locked: bool = False) -> list["Execution"]:
-        """Those that are running, each locked together with its job."""
+    def lock_running(self) -> list["Execution"]:
+        """Those that are running, each locked together with its job. It passes over rows that are taken."""
         runs = self.running()
         job_ids = set(runs.values_list("job", flat=True))
         all_jobs = jobs().filter(pk__in=job_ids - {None})
-        free = all_jobs.locked(skip_locked=skip_locked).in_bulk()
+        free = all_jobs.locked(skip_locked=True).in_bulk()
         busy = set(all_jobs.ids()) - free.keys() if len(free) < len(job_ids) else set()
-        locked = [run for run in runs.locked(skip_locked=skip_locked) if run.job_id not in busy]
+        locked = [run for run in runs.locked(skip_locked=True) if run.job_id not in busy]
         for run in locked:
             run.job = free.get(run.job_id)
         return locked
@@ -167,7 +171,7 @@ class Execution(models.Model):
         return bool(abandoned)
 
     def cut_off(self, status: str, reason: str) -> None:
-        """Ends a run from lock_running() without its node's help."""
+        """Ends a locked run without its node's help."""
         job: JobDetail | None = self.job
         if job and job.checkpoints.pop(str(self.pk), None) is not None:
             job.commit()

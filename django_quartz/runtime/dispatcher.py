@@ -81,8 +81,9 @@ class Dispatcher:
         node_ids = {self._member.id, *(run.firing.execution.node_id for run in self.runs.values())}
         causes = running.stop_causes(node_ids)
         for run in list(self.runs.values()):
-            # A run that is missing was lost or abandoned.
-            if cause := causes.pop(run.id, StopCause.REQUEST):
+            if run.id not in causes:
+                run.give_up()
+            elif cause := causes.pop(run.id):
                 run.request_stop(StopCause(cause))
         for execution_id in causes:
             if firing := running.reload_firing(execution_id):

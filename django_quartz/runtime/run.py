@@ -82,6 +82,11 @@ class Run:
         if hook is not None:
             self._call_stop_hook(hook)
 
+    def give_up(self) -> None:
+        """The run was lost or abandoned, and mustn't keep its job's next run waiting."""
+        self.request_stop(StopCause.REQUEST)
+        self._data.let_go()
+
     # The job's side, through its context.
 
     def is_stopped(self) -> bool:

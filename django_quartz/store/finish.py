@@ -69,7 +69,7 @@ def follow_up(run: Execution, action: Next, delay: float = 0) -> None:
 def _store(finish: Finish) -> Finished:
     row = finish.row
     execution = Execution.objects.filter(pk=row.id)
-    locked = execution.defer("data", "log").lock_running(skip_locked=True)
+    locked = execution.defer("data", "log").lock_running()
     if not locked:
         if execution.running().exists():
             return Finished.BUSY

@@ -10,6 +10,7 @@ from django.db import transaction
 from django_quartz.jobs.data import JobDataMap
 from django_quartz.jobs.values import ABSENT, UnstorableValue, as_json, changed_keys, same_json, with_changes
 from django_quartz.models import Execution, JobDetail, database
+from django_quartz.store import sessions
 
 
 class Fenced(Exception):
@@ -34,6 +35,9 @@ class DataChanges(NamedTuple):
                 written[key] = [] if value is ABSENT else [value]
         if not last:
             checkpoints[str(run.pk)] = written
+        elif checkpoints:  # A run that was abandoned while it held this row has left its entry.
+            running = Execution.objects.filter(pk__in=checkpoints).running().ids()
+            checkpoints = {key: value for key, value in checkpoints.items() if int(key) in running}
         data = with_changes(data, accepted)
         if run.superseded:  # The job's own data is for its new work now.
             run.superseded, data = run.superseded | {"data": data}, job.data
@@ -91,6 +95,12 @@ class RunData(JobDataMap):
         self._values.update(values)
         self._stored = with_changes(self._stored, changes)
         self._open.append(_Checkpoint(replaced))
+
+    def let_go(self) -> None:
+        """From another thread: ends a transaction in which this run still holds its job's row."""
+        for latest in self._open[-1:]:
+            if not latest.committed and not latest.rolled_back():
+                sessions.end_transaction_of(latest.connection)
 
     def final_changes(self, persist: bool) -> tuple[DataChanges | None, UnstorableValue | None]:
         """What is left to store at the end of the run, and the fault of any key that can't be."""

@@ -106,7 +106,7 @@ def end_orphans() -> list[Execution]:
     ids = Execution.objects.running().filter(~Exists(its_node)).ids()
 
     def end() -> list[Execution]:
-        runs = Execution.objects.filter(pk__in=ids).lock_running(skip_locked=True)
+        runs = Execution.objects.filter(pk__in=ids).lock_running()
         for run in runs:
             run.cut_off(Status.LOST, f"Its node, {run.node_name}, went silent and was taken for dead.")
             follow_up(run, after_interruption(run.recoverable, run.recoveries))

@@ -40,7 +40,7 @@ def reload_firing(execution_id: int) -> Firing | None:
     work = run.superseded or (vars(run.job) if run.job else {})
     if run.job is None or (target := registry.get(work["target"])) is None:
         with database.writing():
-            for locked in Execution.objects.filter(pk=execution_id).lock_running(skip_locked=True):
+            for locked in Execution.objects.filter(pk=execution_id).lock_running():
                 locked.cut_off(Status.SKIPPED, "Its job was deleted or changed before it could start.")
         return None
     return Firing(

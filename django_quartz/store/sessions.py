@@ -104,6 +104,16 @@ def end_sessions(token: str, threads: int, suspected_at: datetime) -> None:
             logger.warning("Couldn't end the database sessions of a dead node: %s", error)
 
 
+def end_transaction_of(worker: BaseDatabaseWrapper) -> None:
+    """Rolls back what another of this node's threads has open, so that its locks are freed."""
+    if (own := getattr(worker, _OWN, None)) is not None:
+        with database.connection().cursor() as cursor:
+            if worker.vendor == "postgresql":
+                cursor.execute(f"{_END_TRANSACTIONS} AND pid = %s", [own.node, own.session])
+            elif worker.vendor == "mysql":
+                _end_holder(cursor, own.lock)
+
+
 def _end_holder(cursor: CursorWrapper, lock: str) -> bool:
     cursor.execute("SELECT IS_USED_LOCK(%s)", [lock])
     if session := cursor.fetchone()[0]:

@@ -2,10 +2,11 @@
 
 import logging
 import sys
+from contextlib import suppress
 
 import django
 import pytest
-from django.db import connection, transaction
+from django.db import IntegrityError, connection, transaction
 
 from django_quartz import Every, Job, JobExecutionError, job, schedule
 from django_quartz.dates import next_given_second
@@ -141,6 +142,19 @@ def test_a_misbehaving_job_ends_with_a_readable_cause(scheduler, caplog, mode, m
     assert expected in (runs[0].reason if status == "failed" else runs[0].result)
     assert len(runs[0].error) <= 64 * 1024
     assert not Member.objects.exists()
+
+
+def test_in_a_test_case_a_job_that_swallows_a_failed_query_does_not_seem_to_succeed(scheduler):
+    @job
+    def swallows():
+        Member.objects.create(name="first")
+        with suppress(IntegrityError):
+            Member.objects.create(name="first")
+
+    schedule(swallows, START)
+    [run] = scheduler.run_due()
+    assert (run.status, Member.objects.count()) == ("failed", 0)
+    assert "rolled back" in run.reason
 
 
 def test_the_keys_that_can_be_stored_are(scheduler):

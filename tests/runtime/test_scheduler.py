@@ -174,6 +174,33 @@ def test_a_stop_reaches_a_run_that_holds_its_jobs_row(make_scheduler):
     assert statuses(ended()) == ["stopped"]
 
 
+def test_abandoning_frees_a_job_whose_run_hangs_after_a_checkpoint(make_scheduler):
+    if connection.vendor == "sqlite":
+        pytest.skip("SQLite has one writer, so nobody can abandon the run meanwhile.")
+    holding, release = threading.Event(), threading.Event()
+
+    @job
+    def hangs_once(context):
+        if not holding.is_set():
+            context.checkpoint(cursor=1)
+            with transaction.atomic():
+                context.checkpoint(cursor=2)
+                holding.set()
+                release.wait(60)
+        context.job_data["seen"] = context.job_data["cursor"]
+
+    schedule(hangs_once, Every(seconds=0.01, repeat=1), name="hangs")
+    make_scheduler().start()
+    assert holding.wait(30)
+    try:
+        assert Execution.objects.get().abandon()
+        assert statuses(ended(2)) == ["abandoned", "succeeded"]
+    finally:
+        release.set()
+    detail = JobDetail.objects.get(name="hangs")
+    assert (detail.data, detail.checkpoints) == ({"cursor": 1, "seen": 1}, {})
+
+
 def test_rows_that_a_transaction_holds_delay_nothing_else(make_scheduler):
     if connection.vendor == "sqlite":
         pytest.skip("SQLite has one writer.")
