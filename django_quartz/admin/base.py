@@ -18,7 +18,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from django_quartz.admin.lists import MAX_LISTED, CappedPaginator, PreparedChangeList
+from django_quartz.admin.lists import MAX_LISTED, CappedPaginator, PreparedChangeList, is_id
 from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger, database
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ else:
 TEMPLATES = "admin/django_quartz"
 #: The most rows for an action that takes a transaction for each.
 MAX_ATTEMPTED = 1_000
+MAX_REFUSALS = 5
 
 
 class Unfit(Exception):
@@ -50,7 +51,7 @@ class QuartzAdmin(_ModelAdmin):
 
     class Media:
         css = {"all": ["django_quartz/admin.css"]}
-        js = ["django_quartz/live.js"]
+        js = ["django_quartz/live.js", "django_quartz/once.js"]
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("django_quartz.operate_jobdetail")
@@ -146,7 +147,7 @@ class QuartzAdmin(_ModelAdmin):
         return self._unless_unfit(request, lambda: function(request, rows)) or HttpResponseRedirect(back)
 
     def response_action(self, request: HttpRequest, queryset: QuerySet[Any], **kwargs: Any) -> Any:
-        if not all(pk.isdecimal() for pk in request.POST.getlist(helpers.ACTION_CHECKBOX_NAME)):
+        if not all(map(is_id, request.POST.getlist(helpers.ACTION_CHECKBOX_NAME))):
             return None
         return self._unless_unfit(request, partial(super().response_action, request, queryset, **kwargs))
 
@@ -159,9 +160,10 @@ class QuartzAdmin(_ModelAdmin):
         """Calls a method of the rows' queryset and logs it, in one transaction. Returns its count."""
 
         def work() -> int:
-            self.log(request, rows, entry)
             batches = database.batches(row.pk for row in rows)
-            return sum(getattr(self.model.objects.filter(pk__in=ids), method)() for ids in batches)
+            count: int = sum(getattr(self.model.objects.filter(pk__in=ids), method)() for ids in batches)
+            self.log(request, rows, entry)  # Last, since a log in another database isn't rolled back.
+            return count
 
         return database.write(work)
 
@@ -181,10 +183,11 @@ class QuartzAdmin(_ModelAdmin):
                 database.write(partial(attempt, row))
             except ValidationError as error:
                 refusals.append(f"{row}: {' '.join(error.messages)}")
-        if refusals[5:]:
-            refusals[5:] = [_("%(count)d more were refused.") % {"count": len(refusals) - 5}]
-        for refusal in refusals:
+        for refusal in refusals[:MAX_REFUSALS]:
             self.message_user(request, _("Not done for %(refusal)s") % {"refusal": refusal}, messages.ERROR)
+        if more := len(refusals[MAX_REFUSALS:]):
+            message = ngettext("%(count)d more was refused.", "%(count)d more were refused.", more)
+            self.message_user(request, message % {"count": more}, messages.ERROR)
         return len(rows) - len(refusals)
 
     def log(self, request: HttpRequest, rows: Iterable[Model], entry: Any) -> None:

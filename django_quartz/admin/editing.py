@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from django_quartz.admin.base import QuartzAdmin
 from django_quartz.admin.forms.base import Page, Refused
+from django_quartz.admin.lists import is_id
 from django_quartz.models import database
 
 #: Django's confirmation has an input for each row, and a POST may have only so many.
@@ -59,7 +60,7 @@ class EditingAdmin(QuartzAdmin):
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         initial = super().get_changeform_initial_data(request)
         initial.pop("data", None)
-        if not str(initial.get("job")).isdecimal():
+        if not is_id(str(initial.get("job"))):
             initial.pop("job", None)
         return initial
 

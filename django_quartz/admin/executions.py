@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin import filters
 from django_quartz.admin.base import ReadOnlyAdmin, Unfit, is_confirmed
-from django_quartz.admin.lists import BULK_OF_RUN, FAILURES, containing, found_once
+from django_quartz.admin.lists import BULK_OF_RUN, FAILURES, containing, found_once, is_id
 from django_quartz.models import Execution, JobDetail, Node, database
 from django_quartz.templatetags.quartz_admin import badge, moment, run_state, span
 
@@ -33,8 +33,8 @@ class ExecutionAdmin(ReadOnlyAdmin):
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        if term.startswith("#") and term[1:].isdecimal():
-            return queryset.filter(pk=int(term[1:20])), False
+        if term.startswith("#") and is_id(term[1:]):
+            return queryset.filter(pk=int(term[1:])), False
         # No index covers the history's text, so start from the few rows that indexes can single out.
         jobs = containing(JobDetail.objects.all(), term, "group", Value("."), "name")
         ids = list(jobs.values_list("pk", flat=True)[: _FEW_JOBS + 1])

@@ -5,7 +5,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.admin.lists import FAILURES, equal_by_index
+from django_quartz.admin.lists import FAILURES, equal_by_index, is_id
 from django_quartz.models import Execution, JobDetail, Trigger
 
 MAX_GROUPS = 50
@@ -81,7 +81,7 @@ class JobFilter(admin.SimpleListFilter):
 
     def _id(self) -> int:
         value = self.value() or ""
-        return int(value) if value.isdecimal() and len(value) <= 18 else 0
+        return int(value) if is_id(value) else 0
 
 
 class TriggerStateFilter(ConditionFilter):

@@ -56,6 +56,11 @@ class PreparedChangeList(ChangeList):
         return self.get_query_string({"id__lt": min(row.pk for row in self.result_list)})
 
 
+def is_id(text: str) -> bool:
+    """Whether every database can compare it with a primary key."""
+    return text.isdecimal() and len(text) <= 18
+
+
 def containing(queryset: QuerySet[Any], term: str, *parts: Any) -> QuerySet[Any]:
     """The rows in whose joined `parts` each word occurs. MySQL's icontains would heed case in our keys."""
     text = Concat(*parts, output_field=TextField()) if parts[1:] else parts[0]

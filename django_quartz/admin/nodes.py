@@ -13,7 +13,7 @@ from django_quartz.templatetags.quartz_admin import badge, brief_moment, moment
 
 
 class NodeAdmin(ReadOnlyAdmin):
-    list_display = ("name", "state_", "busy", "groups_", "host", "pid", "started", "heartbeat")
+    list_display = ("name", "state_", "heartbeat", "busy", "groups_", "host", "pid_", "started")
     list_defer = ("targets", "declarations")
     ordering = ("name", "started_at")
     live_template = "node/status.html"
@@ -37,6 +37,10 @@ class NodeAdmin(ReadOnlyAdmin):
     @admin.display(description=_("groups"))
     def groups_(self, node: Any) -> Any:
         return ", ".join(node.groups) or _("All")
+
+    @admin.display(description=_("process id"), ordering="pid")
+    def pid_(self, node: Any) -> str:
+        return str(node.pid)  # As text, it gets no thousands separator.
 
     @admin.display(description=_("started"), ordering="started_at")
     def started(self, node: Any) -> str:

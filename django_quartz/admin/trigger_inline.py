@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django_quartz.admin.base import TEMPLATES
 from django_quartz.admin.editing import page_of
 from django_quartz.admin.forms.trigger import TriggerForm
+from django_quartz.admin.lists import is_id
 from django_quartz.admin.preview import preview
 from django_quartz.admin.status import TriggerStatus, in_firing_order
 from django_quartz.admin.triggers import editor_fieldsets, load_calendars
@@ -51,8 +52,10 @@ class TriggerFormSet(_FormSet):
         """The first few; or, once posted, those that the page showed, whichever are first by now."""
         regular: QuerySet[Trigger] = self.queryset.regular()  # type: ignore[union-attr]
         if self.is_bound:
-            posted = (self.data.get(f"{self.add_prefix(n)}-id", "") for n in range(self.initial_form_count()))
-            triggers = list(regular.filter(pk__in=[pk for pk in posted if pk.isdecimal()]))
+            posted = [self.data.get(f"{self.add_prefix(n)}-id", "") for n in range(self.initial_form_count())]
+            triggers = list(regular.filter(pk__in=[pk for pk in posted if is_id(pk)]))
+            # The admin shows only as many forms as there are rows here, so deleted ones need stand-ins.
+            triggers += [Trigger() for _gone in posted[len(triggers) :]]
         else:
             triggers = sorted(in_firing_order(regular)[:MAX_INLINE], key=lambda trigger: trigger.pk)
         load_calendars(triggers)
@@ -85,7 +88,7 @@ class TriggerFormSet(_FormSet):
     def save(self, commit: bool = True) -> list[Trigger]:
         self.new_objects, self.changed_objects, self.deleted_objects = [], [], []
         for form in self.forms:
-            if not form.has_changed():
+            if form.is_gone or not form.has_changed():
                 continue
             form.instance.job = self.instance
             if form.instance._state.adding:

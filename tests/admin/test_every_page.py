@@ -89,6 +89,7 @@ def test_odd_addresses_get_an_answer_not_a_crash(root, scheduler):
         f"{url('trigger', 'preview')}?id=x",
         f"{url('trigger', 'preview')}?id={huge}&kind=odd&on_excluded=odd",
         f"{url('trigger', 'add')}?job=x&kind=odd&data=1&calendar=x",
+        f"{url('trigger', 'add')}?job={huge}",
         f"{url(rows.calendar)}?year=0",
         url("jobdetail", "live", huge),
         url("execution", "change", "x"),
@@ -96,4 +97,11 @@ def test_odd_addresses_get_an_answer_not_a_crash(root, scheduler):
 
     for address in addresses:
         assert root.client.get(address).status_code in (200, 302, 404), address
-    assert root.client.post(url("jobdetail"), {"action": "pause", "_selected_action": "x"}).status_code == 302
+    for pk in ("x", huge):
+        assert (
+            root.client.post(url("jobdetail"), {"action": "pause", "_selected_action": pk}).status_code == 302
+        )
+        assert (
+            "has been deleted"
+            in root.open(url(rows.jobdetail)).submit(triggers_0_id=pk, triggers_0_priority=1).text
+        )

@@ -254,6 +254,19 @@ def test_a_job_with_many_triggers_shows_the_next_few_and_saves_those_that_it_sho
     assert "has been deleted" in page.submit(triggers_1_priority="1").errors["triggers-1-__all__"]
 
 
+def test_a_form_that_comes_back_after_a_trigger_was_deleted_keeps_the_edits_to_the_others(root):
+    job = make_job()
+    gone, kept = job.add_trigger(Every(hours=1)), job.add_trigger(Every(hours=2))
+    page = root.open(url(job))
+    gone.delete()
+
+    page = page.submit(group="a.b", triggers_1_priority="9")
+    assert "Deleted trigger" in page.text
+    assert page.submit(group="mended").errors == {}
+
+    assert Trigger.objects.values_list("pk", "priority").get() == (kept.pk, 9)
+
+
 def test_a_form_whose_memory_is_damaged_stores_nothing(root):
     page = root.open(url(make_job())).submit(shown="damaged", description="Mine")
 

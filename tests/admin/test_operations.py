@@ -110,6 +110,16 @@ def test_run_now_tells_of_a_job_that_lacks_data_and_runs_the_others(root, schedu
     assert len(log()) == 1
 
 
+def test_many_refusals_are_summed_up_and_none_counts_as_done(root):
+    needy = [make_job(jobs.remind, name=f"needy-{number}") for number in range(10)]
+
+    page = root.act("run_now", *needy, make_job())
+
+    assert "5 more were refused. Queued 1 run." in page.text
+    assert page.text.count("Not done for") == 5
+    assert Trigger.objects.count() == 1
+
+
 def test_data_given_to_a_run_is_checked_and_is_for_that_run_only(root, scheduler):
     page = root.open(url(make_job(jobs.remind), "run"))
 
@@ -153,6 +163,19 @@ def test_the_stop_action_stops_and_pauses_only_the_selection(root):
         (True, True),
         (False, False),
     ]
+
+
+def test_a_jobs_buttons_stay_as_they_are_when_a_run_starts(root):
+    job = make_job().add_trigger(Every(seconds=5)).job
+
+    def buttons():
+        tags = root.open(url(job, "live")).tags
+        return [attrs["formaction"] for _, attrs in tags if "/jobdetail/" in attrs.get("formaction", "")]
+
+    between_runs = buttons()
+    start_run(job)
+
+    assert buttons() == between_runs == [url(job, action) for action in ("run_now", "pause", "stop")]
 
 
 def test_a_button_returns_to_its_page_but_never_to_another_site(root):

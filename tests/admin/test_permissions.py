@@ -162,3 +162,13 @@ def test_nothing_changes_by_a_get_or_without_the_csrf_token(admin_user, rows):
             assert client.get(address, EVERYTHING).status_code in (200, 403, 405), address
 
     assert everything_stored() == before
+
+
+def test_a_job_is_saved_after_a_trigger_that_its_editor_only_saw_has_gone(staff, rows):
+    form = staff(*VIEW_ALL, "change_jobdetail", "add_trigger").open(url(rows.jobdetail))
+    rows.trigger.delete()
+
+    assert form.submit(description="Edited").errors == {}
+
+    assert JobDetail.objects.get(pk=rows.jobdetail.pk).description == "Edited"
+    assert not rows.jobdetail.triggers.exists()

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from django_quartz import Cron, Every
@@ -100,6 +101,44 @@ def test_rows_and_triggers_are_added_and_no_button_drops_them_unasked(page):
     assert Trigger.objects.get().schedule == Every(minutes=90)
 
 
+def test_after_going_back_a_save_undoes_no_stop_and_garbles_no_data(page):
+    job = make_job(data={"count": 1, "word": "two"})
+    trigger = job.add_trigger(Every(hours=1))
+    page.goto(url(job))
+    page.get_by_label("Stop execution").check()
+    page.locator("[name=data-key]").nth(2).fill("added")
+    page.get_by_role("button", name="Save", exact=True).click()
+    page.wait_for_url(url("jobdetail"))
+    Trigger.objects.update(paused=True, misfire="skip")
+
+    page.go_back()
+    expect(page.get_by_label("Stop execution")).not_to_be_checked()
+    page.fill("#id_description", "Stopped for the night")
+    page.get_by_role("button", name="Save", exact=True).click()
+    page.wait_for_url(url("jobdetail"))
+
+    job.refresh_from_db()
+    trigger.refresh_from_db()
+    assert (job.description, job.data) == ("Stopped for the night", {"added": "", "count": 1, "word": "two"})
+    assert (job.paused, trigger.paused, trigger.misfire) == (True, True, "skip")
+
+
+def test_a_button_that_is_pressed_twice_sends_once_and_holds_up_no_other(page):
+    job, sent = make_job(), []
+
+    def stay_on_the_page(route):
+        sent.append(route.request.url.split("/")[-2])
+        route.fulfill(status=204)
+
+    page.goto(url(job))
+    page.route(re.compile("/(run_now|pause)/$"), stay_on_the_page)
+    page.get_by_role("button", name="Run now").dblclick(delay=100)
+    with page.expect_response(re.compile("/pause/$")):
+        page.get_by_role("button", name="Pause", exact=True).click()
+
+    assert sent == ["run_now", "pause"]
+
+
 def test_a_trigger_is_added_to_a_job_that_is_found_by_typing(page):
     make_job(name="other"), make_job(name="wanted")
     page.goto(url("trigger", "add"))
@@ -148,4 +187,21 @@ def test_no_page_is_wider_than_a_phone_or_runs_text_as_script(open_page):
         for address in (address for address in pages(rows) if not address.endswith("/live/")):
             assert page.goto(address).ok
             assert page.evaluate("document.documentElement.scrollWidth") <= 375, address
+        page.goto(url(rows.jobdetail))
+        field, editor = (
+            page.locator(s).bounding_box() for s in ("#id_triggers-0-kind", "#triggers-0 .quartz-editor")
+        )
+        assert field["x"] + field["width"] <= editor["x"] + editor["width"]
+        page.close()
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_no_list_hides_a_column_on_a_phone_or_a_laptop(open_page, width):
+    with ManualScheduler() as scheduler:
+        make_rows(scheduler)
+        page = open_page(viewport={"width": width, "height": 700})
+
+        for model in ("jobdetail", "trigger", "execution", "calendar", "node"):
+            page.goto(url(model))
+            assert page.locator(".results").evaluate("box => box.scrollWidth - box.clientWidth") == 0, model
         page.close()

@@ -42,9 +42,17 @@ class Page:
         return list(Calendar.objects.order_by("name").values_list("pk", "name"))
 
 
+class UnrestoredField(forms.BoundField):
+    """After Back, a browser would put its old value into the new page, where it would count as an edit."""
+
+    def build_widget_attrs(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return {**super().build_widget_attrs(*args, **kwargs), "autocomplete": "off"}
+
+
 class EditForm(_ModelForm):
     """Its initial values must be JSON. The instance stays as it was loaded until `store()`."""
 
+    bound_field_class = UnrestoredField
     #: The admin sets this on the class that it makes for each request.
     page: Page
     initial: dict[str, Any]
