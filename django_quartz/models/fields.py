@@ -66,4 +66,5 @@ def as_validation_error(field: str, *others: str) -> Iterator[None]:
     try:
         yield
     except InvalidSchedule as error:
-        raise invalid(error.field if error.field in others else field, str(error)) from error
+        blamed = error.field if error.field in others else field
+        raise invalid(blamed, str(error).removeprefix(f"{blamed}: ")) from error

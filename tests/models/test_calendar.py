@@ -129,7 +129,9 @@ def test_moving_needs_whole_days_also_after_an_edit(scheduler):
 def test_an_ambiguous_date_is_named(db):
     with pytest.raises(ValidationError) as caught:
         Calendar.objects.create(name="c", exclude_dates="2027-01-01, 03/04/2027")
-    assert "03/04/2027" in caught.value.message_dict["exclude_dates"][0]
+    [message] = caught.value.message_dict["exclude_dates"]
+    assert "03/04/2027" in message
+    assert "exclude_dates" not in message
 
 
 def test_a_calendar_in_use_cannot_be_deleted(business):
