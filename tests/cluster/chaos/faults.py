@@ -36,6 +36,12 @@ class Faults:
             wait_until(lambda: not Node.objects.filter(name=node.name).exists(), "a frozen node's end", 90)
             time.sleep(self._chance.uniform(0.7, 1.5))
 
+    def aimed_freeze(self):
+        """In the middle of a run, until that run's recovery has begun. Chance alone may need many faults."""
+        start = self._cluster.wait_for_more("start", job="skipper-0")[-1]
+        with self._frozen(freeze, next(node for node in self.nodes if node.pid == start.pid)):
+            self._cluster.wait_for_more("start", job="skipper-0")
+
     def short_freeze(self):
         """Around the limit, and at any moment, even while it holds SQLite's lock."""
         with self._frozen(lambda node: node.send(signal.SIGSTOP)):
@@ -70,8 +76,8 @@ class Faults:
         self.nodes.append(self._cluster.start(f"node-{len(self._cluster.nodes)}"))
 
     @contextmanager
-    def _frozen(self, stop):
-        node, since = self._chance.choice(self.nodes), time.time()
+    def _frozen(self, stop, node=None):
+        node, since = node or self._chance.choice(self.nodes), time.time()
         stop(node)
         yield node
         thaw(node)

@@ -30,7 +30,7 @@ class Report:
         return "\n".join(lines)
 
 
-def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None):
+def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None, aimed_freezes=0):
     """Goes on until there have been both that many fires and that many faults."""
     began, journal = time.monotonic(), cluster.journal
     cluster.quartz = {"NODE_TIMEOUT": TIMEOUT, "MISFIRE_THRESHOLD": 3}
@@ -43,6 +43,8 @@ def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None):
     workload.begin()
     cluster.wait_for("start")
 
+    for _ in range(aimed_freezes):
+        mishaps.aimed_freeze()
     struck = 0
     while struck < faults or workload.fires < fires:
         workload.operate()
