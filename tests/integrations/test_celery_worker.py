@@ -7,12 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from django.utils import timezone
 
 from django_quartz import Every, job, schedule
 from django_quartz.models import JobDetail
 from tests.processes import environment
-from tests.support import START, statuses, wait_until
+from tests.support import START, make_job, statuses, wait_until
 
 celery = pytest.importorskip("celery")
 redis = pytest.importorskip("redis")
@@ -85,10 +84,9 @@ def finished(trigger, count):
 
 def stored_job(name, **fields):
     """A job for a task that only the nodes have loaded."""
-    [detail] = JobDetail.objects.bulk_create(
-        [JobDetail(name=name, target=f"{APP}.tasks.{name}", created_at=timezone.now(), **fields)]
-    )
-    return JobDetail.objects.get(name=detail.name)
+    jobs = JobDetail.objects.filter(pk=make_job(name=name, **fields).pk)
+    jobs.update(target=f"{APP}.tasks.{name}")
+    return jobs.get()
 
 
 def test_two_nodes_send_each_fire_once_and_a_worker_runs_it(start_node, broker, start_worker):
