@@ -32,6 +32,7 @@ def test_one_offs_due_together_each_run_once_while_other_rows_are_edited(cluster
         detail.save()
         detail.triggers.update(priority=edits % 9)
         schedule(jobs.tick, soon(0), group="other").job.delete()
+        cluster.wait_for_more("start")  # SQLite has no queue for its lock, so a tight loop starves the nodes.
 
     assert [node.terminate() for node in nodes] == [0] * 4
     runs = Counter(entry.job for entry in cluster.journal.read("start") if entry.job.startswith("once"))
