@@ -13,9 +13,9 @@ from django_quartz.jobs.listeners import JobListener, SchedulerListener, Schedul
 from django_quartz.schedules import At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
 
 if TYPE_CHECKING:
-    from django_quartz.models.scheduling import schedule, unschedule
+    from django_quartz.models.scheduling import unschedule
     from django_quartz.runtime.scheduler import Scheduler
-    from django_quartz.store.bulk import schedule_many
+    from django_quartz.store.scheduling import schedule, schedule_many
 
 __all__ = [
     "AlreadyScheduled",
@@ -45,8 +45,8 @@ __all__ = [
 # These need the models, which can't be imported while settings.py is being read.
 _LAZY = {
     "Scheduler": "django_quartz.runtime.scheduler",
-    "schedule": "django_quartz.models.scheduling",
-    "schedule_many": "django_quartz.store.bulk",
+    "schedule": "django_quartz.store.scheduling",
+    "schedule_many": "django_quartz.store.scheduling",
     "unschedule": "django_quartz.models.scheduling",
 }
 

@@ -1,16 +1,14 @@
-"""schedule() and unschedule(): a job with one trigger, both under one name."""
+"""The rules for a job with one trigger, both under one name, as schedule() makes it."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from django_quartz.errors import AlreadyScheduled
-from django_quartz.jobs.decorator import When
-from django_quartz.jobs.options import OPTION_NAMES, OptionArguments
+from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.jobs.registry import registry
 from django_quartz.jobs.values import same_json
 from django_quartz.models import database
@@ -22,31 +20,6 @@ from django_quartz.validation import check_keys, check_name, invalid
 JOB_ARGUMENTS = ("group", "description", "data", *OPTION_NAMES)
 TRIGGER_ARGUMENTS = ("start_at", "end_at", "on_excluded", "misfire", "priority", "jitter")
 _ARGUMENTS = ("target", "when", "name", "calendar", "replace", *JOB_ARGUMENTS, *TRIGGER_ARGUMENTS)
-
-
-class ScheduleArguments(OptionArguments, total=False):
-    name: str | None
-    group: str
-    description: str
-    data: Mapping[str, Any] | None
-    start_at: datetime | None
-    end_at: datetime | None
-    calendar: Calendar | str | None
-    on_excluded: str
-    misfire: str
-    priority: int
-    jitter: float
-    replace: bool
-
-
-def schedule(target: object, when: When, **arguments: Unpack[ScheduleArguments]) -> Trigger:
-    """Stores a job that isn't durable, with one trigger, in the caller's transaction."""
-
-    def store() -> Trigger:
-        wanted = build({**arguments, "target": target, "when": when}, {})
-        return put(wanted, is_named=arguments.get("name") is not None)
-
-    return database.write(store)
 
 
 def unschedule(name: str, group: str = "DEFAULT") -> bool:
@@ -93,10 +66,10 @@ def pick(arguments: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: arguments[name] for name in names if name in arguments}
 
 
-def put(wanted: Wanted, *, is_named: bool = True) -> Trigger:
+def put(wanted: Wanted) -> Trigger:
     job, trigger, _ = wanted
     same_key = JobDetail.objects.filter(group=job.group, name=job.name).locked()
-    if is_named and (stored := same_key.first()):
+    if stored := same_key.first():
         return _replace(stored, wanted)
     now = job.created_at = database.now()
     start_at = trigger.start_at

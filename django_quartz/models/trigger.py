@@ -216,7 +216,11 @@ class Trigger(Timed):
         if holds := {name: changes[name] for name in ("paused", "retired") if name in changes}:
             follow_ups = Trigger.objects.filter(parent=self, next_fire_time__isnull=False)
             follow_ups.change_each(lambda follow_up, now: follow_up.__dict__.update(holds))
-        if changes.get("due_at") and self.due_at and self.due_at < now + _SOON:
+        if "due_at" in changes:
+            self.wake_schedulers_if_soon(now)
+
+    def wake_schedulers_if_soon(self, now: datetime) -> None:
+        if self.due_at and self.due_at < now + _SOON:
             database.wake_schedulers()
 
     def record_discarded(self) -> None:

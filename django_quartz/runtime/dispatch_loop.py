@@ -34,7 +34,7 @@ class DispatchLoop:
         self._stopping_runs = False
         self._gathering = False
         self._look_requested = False
-        self._last_poll = float("-inf")
+        self._last_poll = self._last_synchronised = float("-inf")
         self._last_success = self._unreadable_since = time.monotonic()
         self._failures = 0
 
@@ -101,6 +101,10 @@ class DispatchLoop:
             if began - self._unreadable_since > _UNREADABLE_SECONDS:
                 dispatcher.agenda.unreadable.clear()
                 self._unreadable_since = began
+            # Not for every notification, whose job is waiting to start.
+            if self._failures or began - self._last_synchronised >= self._config.poll_interval * 0.9:
+                self._clock.synchronise()
+                self._last_synchronised = began
             reset_queries()
             dispatcher.poll()
         with self._claim_lock:

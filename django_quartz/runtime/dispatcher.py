@@ -68,9 +68,8 @@ class Dispatcher:
         return any(run.finish for run in self.runs.values())
 
     def poll(self) -> None:
-        """Catches up with the database: its clock, stop requests, and whatever has been scheduled."""
+        """Catches up with the database: stop requests, and whatever has been scheduled."""
         self.agenda.forget()
-        self._clock.synchronise()
         now = self._clock.now()
         # Even an idle node looks now and then: a commit that it gave up on may have gone through later.
         if self.runs or self.in_doubt or not self._watched_at or abs(now - self._watched_at) > _WATCH_EVERY:

@@ -11,7 +11,7 @@ from django.utils.json import normalize_json
 from django_quartz.contrib.tasks.results import History, result_of
 from django_quartz.jobs.tasks import ENQUEUED_PREFIX
 from django_quartz.models import JobDetail, Trigger, database
-from django_quartz.models.scheduling import schedule
+from django_quartz.store.scheduling import schedule
 
 #: A Task's default priority, 0, ranks with a trigger's default.
 _PRIORITY_OFFSET = 5
