@@ -29,9 +29,6 @@ class Listeners:
             )
         self._entries = [*self._entries, (listener, _patterns(jobs))]
 
-    def remove(self, listener: Listener) -> None:
-        self._entries = [entry for entry in self._entries if entry[0] is not listener]
-
     def all(self) -> list[Listener]:
         return [listener for listener, _ in self._entries]
 

@@ -90,9 +90,6 @@ class Scheduler:
         """`jobs` limits it to the job keys that match a pattern such as "reports.*"."""
         self._listeners.add(listener, jobs)
 
-    def remove_listener(self, listener: Listener) -> None:
-        self._listeners.remove(listener)
-
     def start(self) -> None:
         """Joins the cluster and takes work, or leaves standby."""
         with self._lock:
