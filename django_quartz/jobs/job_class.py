@@ -34,7 +34,8 @@ class Job(OptionAttributes):
 
 
 for _name, _default in JobOptions()._asdict().items():
-    setattr(Job, _name, _default)
+    if _name != "process":  # That would hide a mixin's method.
+        setattr(Job, _name, _default)
 
 
 def _register(target: Target) -> None:
@@ -59,7 +60,9 @@ def class_target(job_class: type[Job]) -> Target:
         description=inspect.cleandoc(job_class.__doc__ or ""),
         declaration=None if own.get("when") is None else {"when": own["when"]},
     )
-    inherited = {name: getattr(job_class, name) for name in (*OPTION_NAMES, "listeners")}
+    inherited = {name: getattr(job_class, name, None) for name in (*OPTION_NAMES, "listeners")}
+    if not isinstance(inherited["process"], bool):  # A common name for a method.
+        del inherited["process"]
     return configured(target, {**inherited, "aliases": own.get("aliases", ())})
 
 

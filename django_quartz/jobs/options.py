@@ -29,6 +29,7 @@ class OptionArguments(TypedDict, total=False):
     retries: Annotated[int | None, _Option(0, partial(check_number, low=0, high=10_000, whole=True))]
     retry_delay: Annotated[float | None, _Option(10, partial(check_number, low=0, high=_YEAR))]
     timeout: Annotated[float | None, _Option(None, partial(check_number, low=0.001, high=_YEAR))]
+    process: Annotated[bool | None, _Option(False, check_flag)]
 
 
 class TriggerArguments(TypedDict, total=False):
@@ -62,6 +63,7 @@ class OptionAttributes:
     retries: ClassVar[int]
     retry_delay: ClassVar[float]
     timeout: ClassVar[float | None]
+    process: Any  # A flag, unless a job class has another use for the name.
 
 
 _Values: Any = namedtuple("_Values", OPTION_NAMES, defaults=[option.default for option in _OPTIONS.values()])  # type: ignore[misc]

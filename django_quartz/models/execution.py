@@ -124,6 +124,9 @@ class Execution(models.Model):
 
     stop_cause = models.CharField(_("cause of stop"), max_length=10, choices=StopCause, blank=True)
     stop_requested_at = models.DateTimeField(_("stop requested"), null=True)
+    #: When its thread was found to ignore the stop. Until the run ends, `error` has the stack where it hangs.
+    stuck_at = models.DateTimeField(_("stuck since"), null=True)
+    in_process = models.BooleanField(_("in its own process"), default=False)
     #: The job's id while a run that allows no overlap lasts. Being unique, it admits one such run.
     #: Deleting the job negates it, and then it holds back any job with the same key.
     overlap_lock = models.BigIntegerField(null=True, unique=True)
@@ -163,6 +166,10 @@ class Execution(models.Model):
     @property
     def stop_pending(self) -> bool:
         return self.status == Status.RUNNING and bool(self.stop_cause)
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.status == Status.RUNNING and self.stuck_at is not None
 
     @property
     def duration(self) -> timedelta | None:

@@ -63,6 +63,7 @@ class JobDetail(EditableModel):
     retries = models.PositiveIntegerField(_("retries"), null=True, blank=True)
     retry_delay = models.FloatField(_("retry delay"), null=True, blank=True)
     timeout = models.FloatField(_("timeout"), null=True, blank=True)
+    process = models.BooleanField(_("own process"), null=True, blank=True)
 
     created_at = models.DateTimeField(_("created"), editable=False)
     declared = models.BooleanField(_("declared in code"), default=False, editable=False)

@@ -10,6 +10,11 @@ from django_quartz.models.querysets import PrimaryQuerySet
 MAX_NODE_NAME = 200
 
 
+def usable_threads(threads: int, stuck: int) -> int:
+    """How many runs that aren't stuck a node has room for, with a spare for each of its threads."""
+    return min(threads, 2 * threads - stuck)
+
+
 class NodeQuerySet(PrimaryQuerySet["Node"]):
     def members(self) -> "NodeQuerySet":
         """The nodes that haven't been taken for dead, in the order in which they started."""
@@ -41,6 +46,8 @@ class Node(models.Model):
     last_heartbeat = models.DateTimeField(_("last heartbeat"))
     in_standby = models.BooleanField(_("in standby"), default=False)
     dispatcher_stalled = models.BooleanField(_("dispatcher stalled"), default=False)
+    #: Threads that stuck or abandoned runs hold. The first `threads` of them have spares in their place.
+    stuck_threads = models.PositiveIntegerField(_("stuck threads"), default=0)
     suspected_at = models.DateTimeField(_("suspected since"), null=True)
     dead = models.BooleanField(_("taken for dead"), default=False)
 
@@ -57,6 +64,10 @@ class Node(models.Model):
 
     def is_alive(self, now: datetime) -> bool:
         return not self.dead and now - self.last_heartbeat <= timedelta(seconds=self.timeout)
+
+    @property
+    def usable_threads(self) -> int:
+        return usable_threads(self.threads, self.stuck_threads)
 
     def serves(self, group: str) -> bool:
         return not self.groups or group in self.groups

@@ -35,6 +35,7 @@ class JobForm(EditForm):
             "retries": _("How often to try a failed run again."),
             "retry_delay": _("Seconds before the first retry. It doubles with each."),
             "timeout": _("Seconds after which a run is asked to stop."),
+            "process": _("Give each run a process, which is killed if it doesn't stop when asked."),
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -181,6 +181,7 @@ def _running_execution(firing: Firing, node: Member, now: datetime) -> Columns:
         "recoveries": firing.recoveries,
         "recovering": firing.recovering,
         "recoverable": firing.options.recover,
+        "in_process": firing.options.process,
         "data": job_data | trigger_data,
         "trigger_data": trigger_data,
         "superseded": {"target": firing.target, "data": job_data} if firing.is_superseded else None,
