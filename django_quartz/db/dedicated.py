@@ -88,6 +88,11 @@ def announce_repeatable(connection: BaseDatabaseWrapper) -> None:
         own.yielding.next_is_repeatable = True
 
 
+def slot_count(threads: int) -> int:
+    """Each worker may have a spare, and each of those a child process."""
+    return SERVICE_SLOTS + 4 * threads
+
+
 def node_name(token: str) -> str:
     """On PostgreSQL, how the application name of each of a node's sessions begins."""
     return f"quartz-{token}"

@@ -4,6 +4,7 @@ import select
 import socket
 import struct
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -12,7 +13,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_quartz.db import private
 
-_LIBPQ_IDLE, _LIBPQ_IN_TRANSACTION, _LIBPQ_IN_FAILED_TRANSACTION = 0, 2, 3
+_LIBPQ_IDLE, _LIBPQ_ACTIVE, _LIBPQ_IN_TRANSACTION, _LIBPQ_IN_FAILED_TRANSACTION = range(4)
+_CANCEL_SECONDS = 3
 #: Of Linux's tcp_info: the milliseconds since data was last sent, and last received.
 _TCP_AGES = struct.Struct("44xI4xI")
 
@@ -73,6 +75,35 @@ def cut(descriptor: int) -> None:
     """From any thread: makes whatever waits on a connection's socket fail."""
     with suppress(OSError), _borrowing(descriptor) as borrowed:
         borrowed.shutdown(socket.SHUT_RDWR)
+
+
+def cancel(connection: Any) -> None:
+    """From any thread: makes the statement fail that it waits on. MySQL's driver has no way to."""
+    driver = connection.connection
+    if driver is None:
+        return
+    with private.djangos_errors_of_another_thread(connection):
+        if connection.vendor == "sqlite":
+            driver.interrupt()
+        elif connection.vendor == "postgresql" and driver.info.transaction_status == _LIBPQ_ACTIVE:
+            # Unlike pg_cancel_backend(), this reaches the right session through a pooler, even a full one.
+            capabilities = getattr(connection.Database, "capabilities", None)
+            if capabilities and capabilities.has_cancel_safe():
+                driver.cancel_safe(timeout=_CANCEL_SECONDS)
+            else:
+                _require_answer(connection)  # The older call has no time limit, and may hold the GIL.
+                driver.cancel()
+
+
+def _require_answer(connection: Any) -> None:
+    """A prompt refusal, as for too many connections, is an answer too."""
+    parameters = connection.get_connection_params() | {"connect_timeout": _CANCEL_SECONDS}
+    began = time.monotonic()
+    try:
+        connection.Database.connect(**parameters).close()
+    except connection.Database.OperationalError:
+        if time.monotonic() - began > _CANCEL_SECONDS / 2:
+            raise
 
 
 def is_unanswered(descriptor: int, seconds: float) -> bool:

@@ -173,6 +173,11 @@ def djangos_errors(connection: BaseDatabaseWrapper) -> AbstractContextManager[No
     return cast("AbstractContextManager[None]", connection.wrap_database_errors)
 
 
+def djangos_errors_of_another_thread(connection: BaseDatabaseWrapper) -> AbstractContextManager[None]:
+    """The same, but unseen by whatever wrap_driver_calls() has put around its own thread's calls."""
+    return DatabaseErrorWrapper(connection)
+
+
 def has_server_binding_cursor(connection: Any) -> bool:
     return hasattr(connection.Database, "RawCursor")
 

@@ -9,8 +9,8 @@ from django.db import DatabaseError, Error, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 
-from django_quartz.db import dedicated, drivers, routing
-from django_quartz.db.dedicated import SERVICE_SLOTS, Dedicated, lock_name, node_name, thread_name
+from django_quartz.db import dedicated, drivers, private, routing
+from django_quartz.db.dedicated import Dedicated, lock_name, node_name, slot_count, thread_name
 from django_quartz.log import logger
 
 _OF_NODE = "FROM pg_stat_activity WHERE starts_with(application_name, %s) AND pid <> pg_backend_pid()"
@@ -47,7 +47,7 @@ def end_sessions(token: str, threads: int, suspected_at: datetime) -> None:
             _end_postgresql_sessions(connection, token, suspected_at)
         elif connection.vendor == "mysql":
             with connection.cursor() as cursor:
-                for slot, alias in product(range(SERVICE_SLOTS + threads), connections):
+                for slot, alias in product(range(slot_count(threads)), connections):
                     _end_holder(cursor, lock_name(token, slot, alias))
     except DatabaseError as error:
         if not connection.is_usable():
@@ -65,6 +65,23 @@ def end_transaction_of(worker: BaseDatabaseWrapper) -> None:
     elif worker.vendor == "mysql":
         with routing.connection().cursor() as cursor:
             _end_holder(cursor, _lock_of(worker, own))
+
+
+def cancel_query_of(worker: BaseDatabaseWrapper) -> None:
+    """Makes the statement fail that another of this node's threads is waiting on, if there is one.
+
+    It raises nothing, and gives up on a server that doesn't answer.
+    """
+    own = dedicated.of(worker)
+    if own is None or worker.connection is None:
+        return
+    try:
+        if worker.vendor == "mysql":
+            _cancel_mysql_query(connections[worker.alias], _lock_of(worker, own))
+        else:
+            drivers.cancel(worker)
+    except Error as error:
+        logger.warning("Couldn't cancel a query on the database %r: %s", worker.alias, error)
 
 
 def is_being_served(other: BaseDatabaseWrapper) -> bool:
@@ -141,12 +158,25 @@ def _end_holder(cursor: CursorWrapper, lock: str) -> bool:
     session = cursor.fetchone()[0]
     if session is None:
         return False
+    _kill(cursor, "CONNECTION", session)
+    return True
+
+
+def _cancel_mysql_query(connection: BaseDatabaseWrapper, lock: str) -> None:
+    busy = "SELECT id FROM information_schema.processlist WHERE id = IS_USED_LOCK(%s) AND command <> 'Sleep'"
+    private.check_before_next_use(connection)  # It may have been idle for days.
+    with dedicated.own_work(connection), connection.cursor() as cursor:
+        cursor.execute(busy, [lock])
+        for (session,) in cursor.fetchall():
+            _kill(cursor, "QUERY", session)
+
+
+def _kill(cursor: CursorWrapper, what: str, session: int) -> None:
     try:
-        cursor.execute("KILL %s", [session])
+        cursor.execute(f"KILL {what} %s", [session])
     except DatabaseError as error:
         if error.args[:1] != (_UNKNOWN_THREAD,):  # It has just ended by itself.
             raise
-    return True
 
 
 def _lock_of(connection: BaseDatabaseWrapper, own: Dedicated) -> str:
