@@ -1,5 +1,4 @@
 from calendar import Calendar as MonthGrid
-from collections.abc import Iterable
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -8,13 +7,13 @@ from django.http import HttpRequest
 from django.utils.dates import MONTHS, WEEKDAYS_ABBR
 from django.utils.formats import get_format
 from django.utils.html import format_html
-from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
-from django_quartz.admin.editing import MAX_NAMED, EditingAdmin
+from django_quartz.admin.deleting import DeletingAdmin
+from django_quartz.admin.editing import EditingAdmin
 from django_quartz.admin.forms.calendar import CalendarForm
-from django_quartz.models import Calendar, Trigger
+from django_quartz.models import Calendar
 from django_quartz.schedules import CalendarRules
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ _DAYS = ("exclude_weekdays", "exclude_holidays", "exclude_dates", "exclude_annua
 _TIMES = ("exclude_between", "only_between", "exclude_cron")
 
 
-class CalendarAdmin(EditingAdmin):
+class CalendarAdmin(DeletingAdmin, EditingAdmin):
     form = CalendarForm
     list_display = ("name", "excludes", "tz", "origin")
     ordering = ("name",)
@@ -70,12 +69,6 @@ class CalendarAdmin(EditingAdmin):
             return context | {"alarm": _unreadable(row)}
         rules = row.stored_rules
         return context | {"sentences": rules.describe(), "whole_days": rules.whole_days, **_year(rules, year)}
-
-    def protectors(self, rows: list[Any]) -> Iterable[str]:
-        derived = Calendar.objects.filter(base__in=rows)
-        triggers = Trigger.objects.filter(calendar__in=rows).select_related("job")
-        users = [*derived[:MAX_NAMED], *triggers[:MAX_NAMED]]
-        return [f"{capfirst(user._meta.verbose_name)}: {user}" for user in users]
 
 
 def _unreadable(calendar: Calendar) -> str:

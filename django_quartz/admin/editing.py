@@ -1,23 +1,17 @@
-"""Saving and deleting rows that schedulers write to at the same time."""
+"""Saving rows that schedulers write to at the same time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 from zoneinfo import available_timezones
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.text import capfirst
-from django.utils.translation import gettext as _
 
 from django_quartz import db
 from django_quartz.admin.forms.edit_form import Page, Refused
 from django_quartz.admin.lists import is_id
 from django_quartz.admin.model_admin import QuartzAdmin
 from django_quartz.db import private
-
-#: Django's confirmation has an input for each row, and a POST may have only so many.
-MAX_DELETED = 900
-MAX_NAMED = 100
 
 
 def page_of(request: HttpRequest) -> Page:
@@ -30,7 +24,7 @@ def zone_names() -> list[str]:
     return sorted(available_timezones())
 
 
-def _transact(request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
+def transact_view(request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
     """Django's views announce their success before the commit, which may yet fail."""
 
     def attempt() -> HttpResponse:
@@ -57,7 +51,7 @@ class EditingAdmin(QuartzAdmin):
         if request.method != "POST":
             return view()
         try:
-            return _transact(request, view)
+            return transact_view(request, view)
         except Refused as refused:
             # All is rolled back. This time the form has the error, so it is shown as it was typed.
             page_of(request).refused = refused
@@ -77,32 +71,3 @@ class EditingAdmin(QuartzAdmin):
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         form.store()
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return super().has_delete_permission(request, obj) and not (obj and obj.is_still_declared)
-
-    def delete_view(
-        self, request: HttpRequest, object_id: str, extra_context: dict[str, Any] | None = None
-    ) -> HttpResponse:
-        view = partial(super().delete_view, request, object_id, extra_context)
-        return _transact(request, view) if request.method == "POST" else view()
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """In place of Django's, which loads and names everything that refers to the rows."""
-        rows = list(objs[: MAX_DELETED + 1])
-        if len(rows) > MAX_DELETED:
-            return [], {}, set(), [_("Select at most %(limit)d at a time.") % {"limit": MAX_DELETED}]
-        protected = [
-            _("%(name)s is declared in code. Remove it there first.") % {"name": row}
-            for row in rows
-            if row.is_still_declared
-        ]
-        refused = [row for row in rows if not self.has_delete_permission(request, row)]
-        lacking = {str(self.opts.verbose_name)} if len(refused) > len(protected) else set()
-        names = [f"{capfirst(self.opts.verbose_name)}: {row}" for row in rows]
-        counts = {self.opts.verbose_name_plural: len(rows)}
-        return names, counts, lacking, [*protected, *self.protectors(rows)][:MAX_NAMED]
-
-    def protectors(self, rows: list[Any]) -> Iterable[str]:
-        """What still needs these rows."""
-        return ()

@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
 from django_quartz.admin import filters, unscheduling
+from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin
 from django_quartz.admin.forms.job import JobForm, RunNowForm
 from django_quartz.admin.job_columns import JobColumns
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 _IDENTITY = ("name", "group", "target", "about_target", "description", "durable")
 
 
-class JobDetailAdmin(JobColumns, EditingAdmin):
+class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
     form = JobForm
     inlines = (TriggerInline,)
     list_display = ("key_", "state_", "schedule_", "next_fire", "last_runs")

@@ -12,6 +12,7 @@ from django.utils.translation import ngettext
 
 from django_quartz import db
 from django_quartz.admin import filters, unscheduling
+from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin, page_of
 from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_restart, reschedule
 from django_quartz.admin.lists import BULK_OF_JOB, containing, found_once
@@ -42,7 +43,7 @@ def load_calendars(triggers: list[Trigger]) -> None:
         trigger.calendar = calendars.get(trigger.calendar_id or 0)
 
 
-class TriggerAdmin(EditingAdmin):
+class TriggerAdmin(DeletingAdmin, EditingAdmin):
     form = TriggerForm
     exclude = ("kind",)  # The form's field of this name is the schedule's kind, not the trigger's.
     list_display = ("key_", "state_", "schedule_", "next_fire", "previous_fire")
