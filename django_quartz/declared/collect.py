@@ -16,6 +16,7 @@ from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Target
 from django_quartz.models import Calendar, JobDetail, Trigger
 from django_quartz.models.calendar import RULE_FIELDS
+from django_quartz.schedules import Schedule, as_schedule
 from django_quartz.validation import check_keys, check_name, explain, invalid, suggestion
 
 _JOB_KEYS = ("target", "when", "calendar", "aliases", *JOB_ARGUMENTS, *TRIGGER_VALUES)
@@ -113,18 +114,21 @@ class _Collector:
         calendar = self._calendar(entry.get("calendar"), (), place)
         arguments = _TRIGGER_DEFAULTS | pick(entry, TRIGGER_VALUES)
         schedules = [self._schedule(job, when, calendar, arguments) for when in _listed(entry.get("when"))]
-        if any(schedules.count(schedule) > 1 for schedule in schedules):
+        if len(set(schedules)) < len(schedules):
             raise invalid("when", "Lists a schedule twice, so the job would run twice. Remove one.")
         times = {key: value.isoformat() for key, value in arguments.items() if isinstance(value, datetime)}
         declaration = pick(vars(job), ("name", "target", *JOB_ARGUMENTS))
         declaration.update(
-            former_names=former, when=schedules, calendar=entry.get("calendar"), trigger=arguments | times
+            former_names=former,
+            when=[schedule.to_json() for schedule in schedules],
+            calendar=entry.get("calendar"),
+            trigger=arguments | times,
         )
         self.found.jobs.append(declaration)
 
     def _schedule(
         self, job: JobDetail, when: Any, calendar: Calendar | None, arguments: dict[str, Any]
-    ) -> Any:
+    ) -> Schedule:
         trigger = Trigger(job=job, schedule=when, calendar=calendar, **arguments)
         trigger.validate()
         if calendar is None:  # One that is in the database is held against the trigger in a sync.
@@ -133,7 +137,7 @@ class _Collector:
         if times not in self.able_to_fire:
             _require_a_fire(trigger)
             self.able_to_fire.add(times)
-        return trigger.schedule.to_json()
+        return as_schedule(trigger.schedule)
 
 
 def _listed(when: Any) -> Sequence[Any]:

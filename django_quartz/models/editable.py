@@ -12,6 +12,7 @@ from django_quartz import db
 from django_quartz.jobs.values import ABSENT, as_map, changed_keys, same_json, with_changes
 from django_quartz.models.open_save import OpenSave
 from django_quartz.models.querysets import EditableQuerySet
+from django_quartz.schedules import Schedule
 from django_quartz.validation import invalid
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -24,6 +25,11 @@ _Update = Callable[[dict[str, Any], dict[str, Any]], None]
 @cache
 def _attnames(model: type[models.Model]) -> list[str]:
     return [field.attname for field in model._meta.concrete_fields]
+
+
+def same_value(one: Any, other: Any) -> bool:
+    """Whether a field that has one needn't be written to have the other."""
+    return one.same_as(other) if isinstance(one, Schedule) else same_json(one, other)
 
 
 class NameTaken(ValidationError, IntegrityError):
@@ -150,7 +156,7 @@ class EditableModel(models.Model):
         for name in _attnames(type(self)):
             if name in present:
                 value, old = present[name], loaded.get(name, ABSENT)
-                if value is not old and not same_json(old, value):
+                if value is not old and not same_value(old, value):
                     changes[name] = value
         return changes
 

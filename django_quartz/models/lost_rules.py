@@ -17,7 +17,7 @@ _MAX_DAYS = 4000
 def rules_that_fit(trigger: "TriggerRetiming", repaired: Timeline) -> CalendarRules:
     """Stands in for the unreadable rules. It excludes the days on which the trigger knew of no fire."""
     zone = repaired.schedule.zone
-    if repaired.schedule.tz is None and repaired.calendar:
+    if not repaired.schedule.keeps_wall_time and repaired.calendar:
         zone = ZoneInfo(repaired.calendar.to_json()["tz"])
     settled = trigger.settled_through.astimezone(zone).date()
     fire = None if trigger.is_provisional else trigger.pending

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 from django.core.exceptions import ValidationError
 
 from django_quartz.jobs.options import TRIGGER_ARGUMENTS
-from django_quartz.jobs.values import same_json
 from django_quartz.models.calendar import Calendar
+from django_quartz.models.editable import same_value
 from django_quartz.models.lost_rules import rules_that_fit
 from django_quartz.models.timing import ON_EXCLUDED, TICK, NeverFires, TriggerTiming
 from django_quartz.models.unreadable import Unreadable
@@ -41,7 +41,9 @@ class TriggerRetiming(TriggerTiming):
         count from now, unless the start was edited, or given again: `start_given_at` says when.
         """
         edits = self.edits().keys()
-        is_new_schedule = "schedule" in edits
+        is_new_schedule = (
+            "schedule" in edits and self.schedule != before.schedule
+        )  # Not just shown elsewhere.
         is_revived = revive and self.next_fire_time is None
         if "jitter" in edits:
             self.due_at = None
@@ -69,7 +71,7 @@ class TriggerRetiming(TriggerTiming):
         is_repeated = replace and not self.unscheduled and self.schedule == wanted.schedule
         is_afresh = self.pending is None and not self.declared and not is_repeated
         for field in _DEFINITION:
-            if not same_json(getattr(self, field), getattr(wanted, field)):
+            if not same_value(getattr(self, field), getattr(wanted, field)):
                 setattr(self, field, getattr(wanted, field))
         # A start to come goes unless it is asked for again. Only a call that gives an interval leaves it.
         keeps_start = self.start_at <= now + TICK or (isinstance(self.schedule, Every) and not self.declared)

@@ -13,14 +13,14 @@ from .invalid import InvalidSchedule, shown
 from .schedule import Schedule
 
 
-def _at(instant: Any) -> At:
+def _at(instant: Any, tz: Any = None) -> At:
     try:
         moment = datetime.fromisoformat(instant)
     except (TypeError, ValueError):
         raise InvalidSchedule(
             f"instant must be a time such as '2027-03-28T09:00:00Z', not {shown(instant)}.", "instant"
         ) from None
-    return At(moment)
+    return At(moment, tz)
 
 
 _TYPES: dict[str, Callable[..., Schedule]] = {

@@ -9,7 +9,7 @@ from .search.clocks import clock_of
 from .search.instants import DAY, MILLISECOND
 from .search.series import CalendarSeries, ElapsedSeries, Part
 from .wording import capitalised, counted, every, listed
-from .zones import read_zone_name
+from .zones import read_zone_name, resolve_zone_name
 
 MAX_YEARS = 100
 MAX_REPEAT = 10**12
@@ -65,19 +65,19 @@ class Every(Schedule):
         )
         elapsed = self.hours * 3600 + self.minutes * 60 + self.seconds
         self._keep(_elapsed=round(elapsed * 1000) * MILLISECOND)
-        if elapsed and self._keeps_wall_time:
+        if elapsed and self.keeps_wall_time:
             raise InvalidSchedule(
                 "Every can't mix elapsed time (seconds, minutes, hours) with days or longer, which keep the "
                 "wall time. Use one sort: hours=36, not days=1 and hours=12.",
                 [*self._amounts][-1],
             )
-        if elapsed < 0.001 and not self._keeps_wall_time and self.repeat != 0:
+        if elapsed < 0.001 and not self.keeps_wall_time and self.repeat != 0:
             raise InvalidSchedule(
                 "Every needs an interval of a millisecond or more, such as seconds=30 or days=1.", "seconds"
             )
 
     @property
-    def _keeps_wall_time(self) -> bool:
+    def keeps_wall_time(self) -> bool:
         return bool(self.days or self.weeks or self.months or self.years)
 
     @property
@@ -94,14 +94,19 @@ class Every(Schedule):
         text = capitalised(every_interval(self._amounts))
         if self.repeat:
             text += f", {self.repeat + 1} times in all"
-        return f"{text} ({self._zone_name})" if self._keeps_wall_time else text
+        names_zone = self.keeps_wall_time or self._zone_name != resolve_zone_name(None)
+        return f"{text} ({self._zone_name})" if names_zone else text
 
     def to_json(self) -> dict[str, Any]:
-        zone = {"tz": self._zone_name} if self._keeps_wall_time else {}
-        return {"type": "Every", **(self._amounts or {"seconds": 0}), "repeat": self.repeat, **zone}
+        return {
+            "type": "Every",
+            **(self._amounts or {"seconds": 0}),
+            "repeat": self.repeat,
+            **self._kept_zone,
+        }
 
     def parts(self, start: int) -> tuple[Part, ...]:
-        if self._keeps_wall_time:
+        if self.keeps_wall_time:
             return (
                 Part(CalendarSeries(clock_of(self._zone_name), start, *self._months_and_days, self.repeat)),
             )
@@ -109,7 +114,7 @@ class Every(Schedule):
         return (Part(ElapsedSeries(start, self._elapsed or DAY, self.repeat)),)
 
     def _meaning(self) -> Hashable:
-        return self._elapsed, self._months_and_days, self.repeat, self._keeps_wall_time and self._zone_name
+        return self._elapsed, self._months_and_days, self.repeat, self.keeps_wall_time and self._zone_name
 
     def __repr__(self) -> str:
         return self._call(**self._amounts, repeat=self.repeat, tz=self.tz)

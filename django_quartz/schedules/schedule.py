@@ -8,7 +8,7 @@ from .zones import resolve_zone_name
 
 
 class Schedule(ABC):
-    """When a trigger fires. Schedules are immutable, and equal when they mean the same."""
+    """When a trigger fires. Schedules are immutable, and equal when they fire at the same times."""
 
     tz: str | None = None
 
@@ -16,13 +16,22 @@ class Schedule(ABC):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self._zone_name)
 
+    @property
+    def keeps_wall_time(self) -> bool:
+        """Whether its fires depend on its zone. If not, the zone is only what it is shown and edited in."""
+        return True
+
+    def same_as(self, other: object) -> bool:
+        """Whether they are equal, and are also shown in the same zone."""
+        return isinstance(other, Schedule) and self == other and (self.keeps_wall_time or self.tz == other.tz)
+
     @abstractmethod
     def describe(self) -> str:
         """The schedule in plain English."""
 
     @abstractmethod
     def to_json(self) -> dict[str, Any]:
-        """What `schedule_from_json` reads. The zone is pinned, so a later `TIME_ZONE` changes nothing."""
+        """What `schedule_from_json` reads. A later `TIME_ZONE` changes none of its fires."""
 
     @abstractmethod
     def parts(self, start: int) -> tuple[Part, ...]:
@@ -34,6 +43,10 @@ class Schedule(ABC):
     @property
     def _zone_name(self) -> str:
         return resolve_zone_name(self.tz)
+
+    @property
+    def _kept_zone(self) -> dict[str, str]:
+        return {"tz": self._zone_name} if self.tz or self.keeps_wall_time else {}
 
     def _keep(self, **attributes: object) -> None:
         vars(self).update(attributes)

@@ -1,6 +1,6 @@
 """The names of time zones."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -29,6 +29,12 @@ def read_zone_name(tz: object) -> str | None:
     close = get_close_matches(name[:80].lower(), known, n=1)
     fix = f"Did you mean '{known[close[0]]}'?" if close else "Use an IANA name such as 'Europe/Berlin'."
     raise InvalidSchedule(f"tz: there is no time zone {shown(name)}. {fix}", "tz")
+
+
+def zone_name_of(instant: datetime) -> str | None:
+    """None for a bare offset, and for the UTC of `timezone.now()`, which nobody chose."""
+    name = instant.tzinfo.key if isinstance(instant.tzinfo, ZoneInfo) else None
+    return name if name and _is_zone(name) else None
 
 
 def _is_zone(name: str) -> bool:

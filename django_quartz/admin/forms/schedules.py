@@ -63,7 +63,7 @@ def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
         if kind == "cron":
             return Cron(values["expression"], tz)
         if kind == "at":
-            return At(read_instant("instant", values["instant"], zone))
+            return At(read_instant("instant", values["instant"], zone), tz)
         amounts = _read_interval(values["interval"])
         if kind == "every":
             return Every(**amounts, repeat=values["repeat"], tz=tz)
