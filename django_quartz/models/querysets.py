@@ -79,7 +79,7 @@ class EditableQuerySet(PrimaryQuerySet[Edited]):
 
     def prepare_deletion(self) -> None:
         """Locks the rows, and refuses if code still declares one."""
-        self._take_locks()
+        self.take_locks()
         for row in self.filter(declared__in=[True]):
             if row.is_still_declared:
                 raise ValidationError(f"{row} is declared in code. Remove it there first.")
@@ -101,7 +101,7 @@ class EditableQuerySet(PrimaryQuerySet[Edited]):
         for batch in db.batches(self._ids_in_lock_order()):
             yield cast(Self, self.model._base_manager.filter(pk__in=batch))
 
-    def _take_locks(self) -> None:
+    def take_locks(self) -> None:
         """Locks the rows, after whatever comes before them in the order of locks."""
         self.locked().ids()
 
@@ -126,7 +126,7 @@ class EditableQuerySet(PrimaryQuerySet[Edited]):
         """Checks afterwards, since a value may be an expression that only the database can work out."""
         count = 0
         for rows in self._in_batches():
-            rows._take_locks()
+            rows.take_locks()
             declared = rows.filter(declared__in=[True]).only("declared", *names)
             before = declared.in_bulk()
             count += self.filter(pk__in=rows.ids()).update_locked(**values)

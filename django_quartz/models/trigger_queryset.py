@@ -119,7 +119,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
     def _saver(self, values: dict[str, Any]) -> Callable[["Trigger"], None]:
         return partial(self.model.save_edits, start_given_at=local_now() if values.get("start_at") else None)
 
-    def _take_locks(self) -> None:
+    def take_locks(self) -> None:
         jobs().filter(pk__in=set(self.values_list("job", flat=True))).locked().ids()
 
     def _check_update(self, names: Collection[str]) -> None:
