@@ -18,6 +18,7 @@ class Config:
     poll_interval: float = 0.5
     misfire_threshold: float = 60
     node_timeout: float = 30
+    kill_after: float = 10
     max_refires: int = 100
     history_days: float = 30
     multicast_address: str | None = None
@@ -91,6 +92,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "POLL_INTERVAL": lambda name, value: check_number(name, value, 0.001, 3600),
     "MISFIRE_THRESHOLD": lambda name, value: check_number(name, value, 0.01, 10**9),
     "NODE_TIMEOUT": lambda name, value: check_number(name, value, 0.1, 86400),
+    "KILL_AFTER": lambda name, value: check_number(name, value, 0, 10**9),
     "MAX_REFIRES": lambda name, value: check_number(name, value, 0, 10**6, whole=True),
     "HISTORY_DAYS": lambda name, value: check_number(name, value, 0.00001, 36500),
     "MULTICAST_ADDRESS": _check_multicast,

@@ -9,12 +9,12 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz import db
 from django_quartz.admin import filters
 from django_quartz.admin.lists import BULK_OF_RUN, FAILURES, containing, found_once, is_id
 from django_quartz.admin.model_admin import ReadOnlyAdmin, Unfit, is_confirmed
-from django_quartz.models import Execution, JobDetail, Node
-from django_quartz.templatetags.quartz_admin import badge, moment, run_state, span
+from django_quartz.health import Cluster
+from django_quartz.models import Execution, JobDetail
+from django_quartz.templatetags.quartz_admin import moment, span, state_cell
 
 _FEW_JOBS = 500
 
@@ -48,9 +48,9 @@ class ExecutionAdmin(ReadOnlyAdmin):
         return ("-job_id", "-id") if "job" in request.GET else ("-id",)
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
-        now = db.now()
+        cluster = Cluster()
         for run in rows:
-            run.now = now
+            run.cluster = cluster
 
     @admin.display(description=_("run"))
     def run(self, run: Any) -> str:
@@ -61,24 +61,26 @@ class ExecutionAdmin(ReadOnlyAdmin):
         reason = Truncator(run.reason).chars(200)
         if run.attempt > 1:
             reason = gettext("Attempt %(number)d. %(reason)s") % {"number": run.attempt, "reason": reason}
-        return format_html('{}<div class="quartz-aside">{}</div>', badge(run_state(run)), reason)
+        return format_html(
+            '{}<div class="quartz-aside">{}</div>', state_cell(run.cluster.run_state(run)), reason
+        )
 
     @admin.display(description=_("scheduled time"))
     def scheduled(self, run: Any) -> str:
-        return moment(run.scheduled_time, run.now)
+        return moment(run.scheduled_time, run.cluster.now)
 
     @admin.display(description=_("duration"))
     def duration_(self, run: Any) -> str:
-        return span(run.started_at and (run.finished_at or run.now) - run.started_at)
+        return span(run.cluster.run_duration(run))
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        now, is_running = db.now(), row.status == Execution.Status.RUNNING
+        cluster = Cluster()
         return {
-            "now": now,
-            "is_running": is_running,
+            "now": cluster.now,
+            "state": cluster.run_state(row),
+            "is_running": row.status == Execution.Status.RUNNING,
             "lateness": row.started_at and row.started_at - row.scheduled_time,
-            "duration": row.started_at and (row.finished_at or now) - row.started_at,
-            "is_orphan": is_running and not Node.objects.filter(pk=row.node_id).alive(now),
+            "duration": cluster.run_duration(row),
         }
 
     @admin.action(description=_("Stop"), permissions=["operate"])
@@ -91,7 +93,8 @@ class ExecutionAdmin(ReadOnlyAdmin):
     def abandon(self, request: HttpRequest, queryset: Any) -> HttpResponse | None:
         runs = self._running(queryset)
         if not is_confirmed(request):
-            return self.ask_first(request, "execution/abandon.html", title=gettext("Abandon?"), runs=runs)
+            context = {"title": gettext("Abandon?"), "runs": runs, "cluster": Cluster()}
+            return self.ask_first(request, "execution/abandon.html", **context)
         count = self.operate(request, runs, "abandon", _("Abandoned."))
         self.tell(request, count, ngettext("Abandoned %(count)d run.", "Abandoned %(count)d runs.", count))
         return None

@@ -5,8 +5,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.admin.lists import FAILURES, equal_by_index, is_id
+from django_quartz.admin.lists import FAILURES, is_id
 from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models.querysets import equal_by_index
 from django_quartz.models.trigger_queryset import job_is_running
 
 MAX_GROUPS = 50

@@ -8,11 +8,13 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
+from django_quartz.admin.lists import last_runs
 from django_quartz.admin.model_admin import QuartzAdmin
-from django_quartz.admin.status import job_statuses
-from django_quartz.health import Cluster
+from django_quartz.health import Cluster, job_statuses
 from django_quartz.models import Execution
-from django_quartz.templatetags.quartz_admin import badge, brief_moment, strip
+from django_quartz.templatetags.quartz_admin import badge, brief_moment, state_cell, strip
+
+STRIP = 10
 
 
 class JobColumns(QuartzAdmin):
@@ -20,9 +22,12 @@ class JobColumns(QuartzAdmin):
         return self.url(Execution, "changelist") if self.rights(request)["view_execution"] else ""
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
-        history = self.history_url(request)
+        history, strips = self.history_url(request), self.strips(rows)
         for job, status in zip(rows, job_statuses(rows, Cluster()), strict=True):
-            job.status, job.history_url = status, history
+            job.status, job.strip, job.history_url = status, strips[job.pk], history
+
+    def strips(self, jobs: list[Any]) -> dict[int, list[Any]]:
+        return last_runs([job.pk for job in jobs], STRIP, "status", "scheduled_time")
 
     @admin.display(description=_("job"))
     def key_(self, job: Any) -> str:
@@ -30,12 +35,8 @@ class JobColumns(QuartzAdmin):
 
     @admin.display(description=_("state"))
     def state_(self, job: Any) -> str:
-        status = job.status
-        badges = badge(status.state)
-        if status.running and job.paused:
-            badges = format_html("{} {}", badges, badge("paused"))
-        alarm = status.alarm.sentence if status.alarm else ""
-        return format_html('{}<div class="quartz-alarm">{}</div>', badges, alarm)
+        is_also_paused = job.paused and job.status.state.name != "paused"
+        return format_html("{} {}", badge("paused") if is_also_paused else "", state_cell(job.status.state))
 
     @admin.display(description=_("schedule"))
     def schedule_(self, job: Any) -> str:
@@ -53,4 +54,4 @@ class JobColumns(QuartzAdmin):
 
     @admin.display(description=_("last runs"))
     def last_runs(self, job: Any) -> str:
-        return strip(job.status.strip, job.history_url)
+        return strip(job.strip, job.history_url)

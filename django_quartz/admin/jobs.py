@@ -20,17 +20,17 @@ from django_quartz.admin.forms.job import JobForm, RunNowForm
 from django_quartz.admin.job_columns import JobColumns
 from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, containing, found_once, newest_runs
 from django_quartz.admin.model_admin import TEMPLATES
-from django_quartz.admin.status import TriggerStatus, job_statuses
 from django_quartz.admin.targets import describe_target, offered_targets, options_in_force
 from django_quartz.admin.trigger_inline import TriggerFormSet, TriggerInline
-from django_quartz.health import Cluster
+from django_quartz.health import Cluster, TriggerStatus, job_statuses
 from django_quartz.jobs.options import OPTION_NAMES
-from django_quartz.models import JobDetail, Trigger
+from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.templatetags.quartz_admin import as_json
 
 if TYPE_CHECKING:
     from django.contrib.admin.options import _FieldsetSpec
 
+MAX_RUNNING = 10
 _IDENTITY = ("name", "group", "target", "about_target", "description", "durable")
 
 
@@ -103,6 +103,7 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         cluster = Cluster()
+        running = Execution.objects.filter(pk__in=[run.pk for run in cluster.runs_of(row)[:MAX_RUNNING]])
         runs = newest_runs("job_id", row.pk).defer(*BULK_OF_RUN)
         extra = row.triggers.extra_fires().filter(next_fire_time__isnull=False).order_by("next_fire_time")
         return {
@@ -110,6 +111,8 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
             "history_url": self.history_url(request),
             "now": cluster.now,
             "status": job_statuses([row], cluster)[0],
+            "running": list(running.defer(*BULK_OF_RUN).order_by("pk")),
+            "strip": self.strips([row])[row.pk],
             "last_started": runs.filter(started_at__isnull=False).first(),
             "last_ended": runs.filter(started_at__isnull=False, finished_at__isnull=False).first(),
             "pending": [

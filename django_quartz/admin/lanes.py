@@ -14,9 +14,10 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin.lists import last_runs
 from django_quartz.admin.triggers import load_calendars
+from django_quartz.health import stamp
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.unreadable import Unreadable
-from django_quartz.templatetags.quartz_admin import label, sign, stamp, tone
+from django_quartz.templatetags.quartz_admin import label, sign, tone
 
 #: How far the picture reaches to each side of now.
 REACHES = {

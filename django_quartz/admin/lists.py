@@ -11,8 +11,8 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Concat, Lower
 from django.http import HttpRequest
 
-from django_quartz import db
 from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models.querysets import equal_by_index
 
 if TYPE_CHECKING:
     _Paginator = Paginator[Any]
@@ -81,13 +81,6 @@ def found_once(queryset: QuerySet[Any], matches: QuerySet[Any]) -> QuerySet[Any]
 def newest_runs(column: str, value: Any) -> QuerySet[Execution]:
     """The runs with this job or status, newest first, by the index on that column and the id."""
     return Execution.objects.filter(equal_by_index(column, value)).order_by(f"-{column}", "-pk")
-
-
-def equal_by_index(column: str, value: Any) -> Q:
-    if db.connection().vendor == "postgresql":
-        # Given an equality, it may walk the whole table by id, hoping to meet a match soon.
-        return Q((f"{column}__gte", value), (f"{column}__lte", value))
-    return Q((column, value))
 
 
 def last_runs(job_ids: Collection[int], count: int, *columns: str) -> dict[int, list[Any]]:

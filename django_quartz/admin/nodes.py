@@ -4,13 +4,11 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz import db
 from django_quartz.admin.lists import BULK_OF_RUN
 from django_quartz.admin.model_admin import ReadOnlyAdmin
-from django_quartz.admin.status import node_state
 from django_quartz.health import Cluster
-from django_quartz.models import Execution, Node
-from django_quartz.templatetags.quartz_admin import badge, brief_moment, moment
+from django_quartz.models import Execution
+from django_quartz.templatetags.quartz_admin import brief_moment, moment, state_cell
 
 
 class NodeAdmin(ReadOnlyAdmin):
@@ -20,7 +18,7 @@ class NodeAdmin(ReadOnlyAdmin):
     live_template = "node/status.html"
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        return super().changelist_view(request, {"live_nodes": Node.objects.alive, **(extra_context or {})})
+        return super().changelist_view(request, {"cluster": Cluster(), **(extra_context or {})})
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         cluster = Cluster()
@@ -29,11 +27,11 @@ class NodeAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("state"))
     def state_(self, node: Any) -> str:
-        return badge(node_state(node, node.cluster.now))
+        return state_cell(node.cluster.node_state(node))
 
-    @admin.display(description=_("busy threads"))
+    @admin.display(description=_("threads"))
     def busy(self, node: Any) -> str:
-        return f"{node.cluster.busy_threads[node.pk]} / {node.threads}"
+        return str(node.cluster.threads(node) or "-")
 
     @admin.display(description=_("groups"))
     def groups_(self, node: Any) -> Any:
@@ -52,6 +50,12 @@ class NodeAdmin(ReadOnlyAdmin):
         return brief_moment(node.last_heartbeat, node.cluster.now)
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        now = db.now()
-        running = Execution.objects.running().filter(node_id=row.pk).defer(*BULK_OF_RUN).order_by("pk")
-        return {"now": now, "state": node_state(row, now), "running": list(running)}
+        running = list(Execution.objects.running().filter(node_id=row.pk).defer(*BULK_OF_RUN).order_by("pk"))
+        cluster = Cluster()
+        return {
+            "cluster": cluster,
+            "now": cluster.now,
+            "state": cluster.node_state(row),
+            "threads": cluster.threads(row),
+            "running": running,
+        }

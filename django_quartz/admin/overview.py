@@ -12,9 +12,8 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.admin import lanes
 from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB, FAILURES, newest_runs
 from django_quartz.admin.model_admin import ReadOnlyAdmin
-from django_quartz.admin.status import TriggerStatus, node_state
-from django_quartz.health import Cluster
-from django_quartz.models import Execution, Node, Trigger
+from django_quartz.health import Cluster, TriggerStatus
+from django_quartz.models import Execution, Trigger
 
 MAX_RUNNING = 30
 MAX_ROWS = 6
@@ -54,16 +53,15 @@ class OverviewAdmin(ReadOnlyAdmin):
             raise PermissionDenied
         rights, cluster = self.rights(request), Cluster()
         reach = asked if (asked := request.GET.get("reach")) in lanes.REACHES else "1h"
-        context: dict[str, Any] = {"now": cluster.now, "live_nodes": cluster.nodes, "reach": reach}
+        context: dict[str, Any] = {"now": cluster.now, "cluster": cluster, "reach": reach}
         if rights["view_node"]:
-            nodes = Node.objects.members().defer("targets", "declarations")
-            context["nodes"] = [(n, node_state(n, cluster.now), cluster.busy_threads[n.pk]) for n in nodes]
+            context["nodes"] = [(n, cluster.node_state(n), cluster.threads(n)) for n in cluster.members]
         if rights["view_trigger"]:
             context["coming"] = [TriggerStatus.of(trigger, cluster) for trigger in _next_triggers()]
         if rights["view_execution"]:
             running = list(Execution.objects.running().defer(*BULK_OF_RUN).order_by("pk")[:MAX_RUNNING])
             failures = _last_failures()
-            more = max(cluster.busy_threads.total() - MAX_RUNNING, 0)
+            more = max(len(cluster.running) - MAX_RUNNING, 0)
             context |= {"running": running, "more_running": more, "failures": failures}
             if rights["view_trigger"]:
                 context["timeline"] = lanes.draw(cluster.now, reach, [*running, *failures])

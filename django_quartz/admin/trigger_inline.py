@@ -13,9 +13,8 @@ from django_quartz.admin.forms.trigger import TriggerForm
 from django_quartz.admin.lists import is_id
 from django_quartz.admin.model_admin import TEMPLATES
 from django_quartz.admin.preview import preview
-from django_quartz.admin.status import TriggerStatus, in_firing_order
 from django_quartz.admin.triggers import editor_fieldsets, load_calendars
-from django_quartz.health import Cluster
+from django_quartz.health import Cluster, in_firing_order, trigger_statuses
 from django_quartz.models import Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
 
@@ -78,10 +77,9 @@ class TriggerFormSet(_FormSet):
         """Saving finds names that are taken. Django's check would take two blank names for the same."""
 
     def describe(self, cluster: Cluster) -> None:
-        for form in self.initial_forms:
-            if not form.is_gone:
-                form.status = TriggerStatus.of(form.instance, cluster)
-                form.preview = preview(form.instance, cluster.now)
+        shown = [form for form in self.initial_forms if not form.is_gone]
+        for form, status in zip(shown, trigger_statuses([f.instance for f in shown], cluster), strict=True):
+            form.status, form.preview = status, preview(form.instance, cluster.now)
 
     def total(self) -> int:
         return int(self.queryset.regular().count())  # type: ignore[union-attr]

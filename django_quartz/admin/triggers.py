@@ -18,10 +18,9 @@ from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_resta
 from django_quartz.admin.lists import BULK_OF_JOB, containing, found_once
 from django_quartz.admin.model_admin import TEMPLATES
 from django_quartz.admin.preview import preview
-from django_quartz.admin.status import TriggerStatus
-from django_quartz.health import Cluster
+from django_quartz.health import Cluster, TriggerStatus, trigger_statuses
 from django_quartz.models import Calendar, JobDetail, Trigger
-from django_quartz.templatetags.quartz_admin import badge, brief_moment
+from django_quartz.templatetags.quartz_admin import brief_moment, state_cell
 
 if TYPE_CHECKING:
     from django.contrib.admin.options import _FieldsetSpec
@@ -75,9 +74,8 @@ class TriggerAdmin(DeletingAdmin, EditingAdmin):
         return queryset, False
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
-        cluster = Cluster()
-        for trigger in rows:
-            trigger.status = TriggerStatus.of(trigger, cluster)
+        for trigger, status in zip(rows, trigger_statuses(rows, Cluster()), strict=True):
+            trigger.status = status
 
     @admin.display(description=_("trigger"))
     def key_(self, trigger: Any) -> str:
@@ -85,10 +83,7 @@ class TriggerAdmin(DeletingAdmin, EditingAdmin):
 
     @admin.display(description=_("state"))
     def state_(self, trigger: Any) -> str:
-        obstacle = trigger.status.obstacle
-        look = "quartz-alarm" if trigger.status.is_alarming else "quartz-aside"
-        sentence = obstacle.sentence if obstacle else ""
-        return format_html('{}<div class="{}">{}</div>', badge(trigger.status.state), look, sentence)
+        return state_cell(trigger.status.state)
 
     @admin.display(description=_("schedule"))
     def schedule_(self, trigger: Any) -> str:

@@ -7,10 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from django_quartz import db
 from django_quartz.admin.lists import BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import QuartzAdmin, Unfit, is_confirmed
-from django_quartz.admin.status import TriggerStatus, in_firing_order
+from django_quartz.health import Cluster, in_firing_order, trigger_statuses
 from django_quartz.models import Trigger
 
 MAX_NAMED = 20
@@ -33,11 +32,10 @@ def unschedule(admin: QuartzAdmin, request: HttpRequest, queryset: QuerySet[Any]
     if not (count := live.count()):
         raise Unfit(_("There is nothing to unschedule: no fire or retry is pending."))
     named = in_firing_order(live).select_related("job").defer(*BULK_OF_TRIGGER_WITH_JOB)
-    now = db.now()
     return admin.ask_first(
         request,
         "unschedule.html",
         title=_("Unschedule?"),
-        statuses=[TriggerStatus(trigger, None, now) for trigger in named[:MAX_NAMED]],
+        statuses=trigger_statuses(named[:MAX_NAMED], Cluster()),
         more=max(count - MAX_NAMED, 0),
     )

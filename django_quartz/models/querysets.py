@@ -48,6 +48,13 @@ def is_expression(value: object) -> bool:
     return hasattr(value, "resolve_expression")
 
 
+def equal_by_index(column: str, value: Any) -> models.Q:
+    if db.connection().vendor == "postgresql":
+        # Given an equality, it may walk the whole table by id, hoping to meet a match soon.
+        return models.Q((f"{column}__gte", value), (f"{column}__lte", value))
+    return models.Q((column, value))
+
+
 class EditableQuerySet(PrimaryQuerySet[Edited]):
     #: Sorted by these columns, of which the last is the id, rows take their locks in the common order.
     lock_order: ClassVar[tuple[str, ...]] = ("pk",)

@@ -6,14 +6,15 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext, gettext_lazy
 
+from django_quartz.health import Cluster, State, stamp
 from django_quartz.jobs.outcome import Status
 
 register = template.Library()
+register.filter("stamp", stamp)
 
 #: Each state has a sign of its own, so that none rests on colour.
 _LOOKS = {
@@ -28,10 +29,16 @@ _LOOKS = {
     "skipped": ("»", "quiet"),
     "missed": ("∅", "warning"),
     "stopping": ("□", "warning"),
+    "stuck": ("!", "bad"),
+    "orphaned": ("?", "bad"),
     "waiting": ("○", "good"),
     "paused": ("‖", "warning"),
     "blocked": ("…", "active"),
     "complete": ("—", "quiet"),
+    "retrying": ("↻", "warning"),
+    "cancelled": ("⊘", "quiet"),
+    "unscheduled": ("⊘", "quiet"),
+    "gave_up": ("✕", "bad"),
     "retired": ("—", "quiet"),
     "idle": ("—", "quiet"),
     "alive": ("✓", "good"),
@@ -44,10 +51,16 @@ _UNKNOWN = ("?", "quiet")
 _LABELS = {
     **dict(Status.choices),
     "stopping": gettext_lazy("Stop pending"),
+    "stuck": gettext_lazy("Stuck"),
+    "orphaned": gettext_lazy("Node silent"),
     "waiting": gettext_lazy("Waiting"),
     "paused": gettext_lazy("Paused"),
     "blocked": gettext_lazy("Blocked"),
     "complete": gettext_lazy("Complete"),
+    "retrying": gettext_lazy("Retrying"),
+    "cancelled": gettext_lazy("Cancelled"),
+    "unscheduled": gettext_lazy("Unscheduled"),
+    "gave_up": gettext_lazy("Unscheduled itself"),
     "retired": gettext_lazy("Retired"),
     "idle": gettext_lazy("Not scheduled"),
     "alive": gettext_lazy("Alive"),
@@ -79,9 +92,16 @@ def label(state: str) -> str:
 
 
 @register.filter
-def badge(state: str) -> SafeString:
+def badge(state: State | str) -> SafeString:
+    name = state.name if isinstance(state, State) else state
     html = '<span class="quartz-badge quartz-{}"><span aria-hidden="true">{}</span> {}</span>'
-    return format_html(html, tone(state), sign(state), label(state))
+    return format_html(html, tone(name), sign(name), label(name))
+
+
+def state_cell(state: State) -> SafeString:
+    """For a list: the badge, and the sentence under it."""
+    look = "quartz-alarm" if state.is_alarming else "quartz-aside"
+    return format_html('{}<div class="{}">{}</div>', badge(state), look, state.sentence)
 
 
 @register.filter
@@ -109,11 +129,6 @@ def relative(instant: datetime, now: datetime) -> str:
 
 
 @register.filter
-def stamp(instant: datetime) -> str:
-    return f"{timezone.localtime(instant):%Y-%m-%d %H:%M:%S %Z}"
-
-
-@register.filter
 def moment(instant: datetime | None, now: datetime) -> str:
     """An instant, and how far off it is."""
     if not instant:
@@ -136,8 +151,14 @@ def as_json(value: object) -> str:
 
 
 @register.filter
-def run_state(run: Any) -> str:
-    return "stopping" if run.stop_pending else str(run.status)
+def run_state(run: Any, cluster: Cluster) -> State:
+    return cluster.run_state(run)
+
+
+@register.filter
+def shows_stack(run: Any) -> bool:
+    """Whether its `error` is the stack where it hung. A stuck run that ends after all stores its own."""
+    return bool(run.stuck_at) and run.status in (Status.RUNNING, Status.ABANDONED, Status.LOST)
 
 
 @register.filter

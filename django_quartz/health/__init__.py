@@ -1,0 +1,19 @@
+"""The one account of what jobs, triggers, runs and nodes are doing, and why. The true reason comes first."""
+
+from django_quartz.health.cluster import Cluster, Obstacle, Problem
+from django_quartz.health.jobs import JobStatus, job_statuses
+from django_quartz.health.state import State, stamp
+from django_quartz.health.triggers import TriggerStatus, in_firing_order, trigger_statuses
+
+__all__ = [
+    "Cluster",
+    "JobStatus",
+    "Obstacle",
+    "Problem",
+    "State",
+    "TriggerStatus",
+    "in_firing_order",
+    "job_statuses",
+    "stamp",
+    "trigger_statuses",
+]

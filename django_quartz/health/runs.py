@@ -1,0 +1,71 @@
+"""What a run is doing. Its row says `running` until a node records otherwise, which may be long after."""
+
+from datetime import timedelta
+
+from django.utils.translation import gettext as _
+
+from django_quartz.conf import load_config
+from django_quartz.health.nodes import Nodes, none_alive
+from django_quartz.health.state import State, joined, stamp
+from django_quartz.jobs.outcome import Status, StopCause
+from django_quartz.models import Execution
+
+#: The columns that a run's state needs.
+COLUMNS = (
+    *("job_id", "job_key", "status", "node_id", "node_name", "overlap_lock"),
+    *("stop_cause", "stuck_at", "in_process"),
+)
+
+
+def run_state(run: Execution, nodes: Nodes) -> State:
+    if run.status != Status.RUNNING:
+        return State(run.status, _still_held(run) if run.overlap_lock else "")
+    if nodes.has_lost(run):
+        then = _("A live node will record this run as lost, unless it is heard from first.")
+        if run.node_id not in nodes.members:
+            then = _("A live node will record this run as lost.")
+        sentence = joined(nodes.silence_of(run), then if nodes.alive else none_alive())
+        return State("orphaned", sentence, is_alarming=True)
+    if run.stuck_at:
+        stuck = _("It has been stuck since %(time)s, and a thread can't be killed.")
+        way_out = _("Abandon it, or restart its node.")
+        sentence = joined(_why_asked(run), stuck % {"time": stamp(run.stuck_at)}, way_out)
+        return State("stuck", sentence, is_alarming=True)
+    if run.stop_cause:
+        return State("stopping", joined(_why_asked(run), after_stop_request(run)))
+    return State("running")
+
+
+def run_duration(run: Execution, nodes: Nodes) -> timedelta | None:
+    """How long it has taken, as far as anyone knows."""
+    if run.status != Status.RUNNING or run.started_at is None:
+        return run.duration
+    if not nodes.has_lost(run):
+        return nodes.now - run.started_at
+    node = nodes.members.get(run.node_id or 0)
+    return max(node.last_heartbeat - run.started_at, timedelta()) if node else None
+
+
+def after_stop_request(run: Execution) -> str:
+    if run.in_process:
+        sentence = _("If it hasn't ended %(seconds)g s after the request, its process is killed.")
+    else:
+        sentence = _(
+            "It ends when its code next checks. After %(seconds)g s async code is cancelled, "
+            "but a thread can't be killed."
+        )
+    return sentence % {"seconds": load_config().kill_after}
+
+
+def _why_asked(run: Execution) -> str:
+    if run.stop_cause == StopCause.TIMEOUT:
+        return _("It has run past its timeout.")
+    if run.stop_cause == StopCause.SHUTDOWN:
+        return _("Its node is shutting down.")
+    return _("It was asked to stop.")
+
+
+def _still_held(run: Execution) -> str:
+    if run.in_process:
+        return _("Its job waits until its node has killed its process.")
+    return _("Its job waits until its node has ended the checkpoint that it holds open.")

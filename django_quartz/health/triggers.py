@@ -1,0 +1,70 @@
+"""What triggers are doing, or what became of them, in a number of queries that doesn't grow with theirs."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import F, Q
+from django.utils.translation import gettext as _
+
+from django_quartz.health.cluster import Cluster
+from django_quartz.health.completion import completed_states
+from django_quartz.health.state import State
+from django_quartz.models import Trigger
+from django_quartz.models.trigger_queryset import TriggerQuerySet
+
+
+class TriggerStatus(NamedTuple):
+    trigger: Trigger
+    state: State
+    now: datetime
+
+    @classmethod
+    def of(cls, trigger: Trigger, cluster: Cluster) -> "TriggerStatus":
+        """For one. Complete triggers cost queries, which trigger_statuses() shares among them."""
+        return trigger_statuses([trigger], cluster)[0]
+
+    @property
+    def next_fire_time(self) -> datetime | None:
+        return self.trigger.next_fire_time if self.trigger.due_at else None
+
+    @property
+    def schedule(self) -> str:
+        trigger = self.trigger
+        if trigger.is_regular:
+            return str(trigger.schedule)
+        if trigger.is_by_hand:
+            return trigger.get_kind_display()
+        return _("%(kind)s, attempt %(number)d") % {
+            "kind": trigger.get_kind_display(),
+            "number": trigger.attempt,
+        }
+
+
+def trigger_statuses(triggers: Iterable[Trigger], cluster: Cluster) -> list[TriggerStatus]:
+    """Their jobs should be loaded already."""
+    triggers = list(triggers)
+    completed = completed_states([each for each in triggers if each.next_fire_time is None], cluster)
+    return [
+        TriggerStatus(trigger, completed.get(trigger.pk) or _live_state(trigger, cluster), cluster.now)
+        for trigger in triggers
+    ]
+
+
+def in_firing_order(triggers: TriggerQuerySet) -> TriggerQuerySet:
+    """Those that will fire, then those that are held back, then the complete ones from the latest."""
+    ordered = triggers.alias(is_held=Q(due_at__isnull=True))
+    return ordered.order_by("is_held", F("next_fire_time").asc(nulls_last=True), "-completed_at", "-pk")
+
+
+def _live_state(trigger: Trigger, cluster: Cluster) -> State:
+    obstacle = cluster.obstacle(trigger)
+    if obstacle is None:
+        return State("waiting")
+    if obstacle.execution_id:
+        name = "blocked"
+    elif obstacle.is_alarming:
+        name = "waiting"
+    else:
+        name = obstacle.kind
+    return State(name, obstacle.sentence, obstacle.is_alarming, obstacle.execution_id)
