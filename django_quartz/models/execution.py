@@ -9,8 +9,10 @@ from django_quartz import db
 from django_quartz.db import private
 from django_quartz.jobs import outcome
 from django_quartz.jobs.outcome import Status, StopCause
+from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.models.editable import alters_data
 from django_quartz.models.fields import ExactCharField, InstantField
+from django_quartz.models.kind import Kind
 from django_quartz.models.querysets import PrimaryQuerySet, jobs
 from django_quartz.schedules import Missed
 from django_quartz.signals import execution_finished
@@ -84,6 +86,7 @@ class Execution(models.Model):
     """One attempt at a fire, or the record of why there was none. While it runs, the row is the claim."""
 
     Status = outcome.Status
+    Kind = Kind
 
     id = models.BigAutoField(primary_key=True)
     # No constraints: history outlives what it refers to, and every claim would pay to check them.
@@ -109,14 +112,22 @@ class Execution(models.Model):
     node_id = models.BigIntegerField(null=True)
     node_name = models.CharField(_("node"), max_length=200, blank=True)
 
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind, default="regular")
+    #: The id of the run that this one retries, recovers or repeats. That row may have been pruned.
+    repeats_id = models.BigIntegerField(null=True)
+
     status = models.CharField(_("status"), max_length=10, choices=outcome.Status)
     reason = models.CharField(_("reason"), max_length=MAX_REASON, blank=True)
     scheduled_time = InstantField(_("scheduled time"))
+    #: When this attempt was to start, after any jitter or retry delay. Release 0.1.0 didn't note it.
+    due_at = InstantField(_("due"), null=True)
     started_at = models.DateTimeField(_("started"), null=True)
     finished_at = models.DateTimeField(_("finished"), null=True)
     attempt = models.PositiveIntegerField(_("attempt"), default=1)
     refire_count = models.PositiveIntegerField(_("refires"), default=0)
     data = models.JSONField(_("data"), default=dict)
+    #: The job's own values for the keys of `trigger_data`, which hides them in `data`. Null if not noted.
+    overridden = models.JSONField(null=True)
     result = models.JSONField(_("result"), null=True)
     error = models.TextField(_("error"), blank=True)
     log = models.TextField(_("log"), blank=True)
@@ -153,6 +164,12 @@ class Execution(models.Model):
         indexes = [
             models.Index(fields=["job", "id"], name="quartz_execution_job"),
             models.Index(fields=["status", "id"], name="quartz_execution_status"),
+            models.Index(fields=["kind", "repeats_id"], name="quartz_execution_kind"),
+            # It has all that a range of times and the recent failures ask for, so they read no rows.
+            models.Index(
+                fields=["status", "finished_at", "started_at", "scheduled_time", "job", "id"],
+                name="quartz_execution_times",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -174,6 +191,22 @@ class Execution(models.Model):
     @property
     def duration(self) -> timedelta | None:
         return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+
+    @property
+    def lateness(self) -> timedelta | None:
+        """How long after it was due this attempt started. None if it didn't, or if that isn't known."""
+        due_at = self.due_at or (self.scheduled_time if self.attempt == 1 else None)
+        return self.started_at - due_at if self.started_at and due_at else None
+
+    @property
+    def job_data(self) -> dict[str, Any]:
+        """The job's own data when the run began."""
+        own = {key: value for key, value in self.data.items() if key not in self.trigger_data}
+        return own | (self.overridden or {})
+
+    @property
+    def log_is_cut(self) -> bool:
+        return len(self.log.encode()) > MAX_TEXT - 4  # The cut drops a character that it splits.
 
     @alters_data
     def stop(self) -> bool:

@@ -1,18 +1,24 @@
 """The one-off triggers that repeat a fire: retries, recoveries and reruns."""
 
+import re
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import uuid4
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 
 from django_quartz import db
 from django_quartz.models.job_detail import JobDetail
 from django_quartz.models.trigger import Trigger
+from django_quartz.models.trigger_queryset import TriggerQuerySet
 from django_quartz.schedules import At
 
 if TYPE_CHECKING:
     from django_quartz.models.execution import Execution
+
+#: A trigger's name says which run it repeats. So the index on its key finds those of a run.
+_NAME = re.compile(r"(?:retry|recovery|rerun)-of-([0-9]{1,18})(?:-[0-9a-f]+)?")
 
 
 class FireTimes(Protocol):
@@ -40,6 +46,24 @@ def repeat_of(fire: FireTimes, *, at: datetime, now: datetime, **fields: Any) ->
     )
 
 
+def repeat_name(kind: str, run_id: int) -> str:
+    name = f"{kind}-of-{run_id}"
+    return f"{name}-{uuid4().hex[:8]}" if kind == Trigger.Kind.RERUN else name
+
+
+def repeated_run(trigger_name: str) -> int | None:
+    """The id of the run that a retry, a recovery or a rerun repeats."""
+    match = _NAME.fullmatch(trigger_name)
+    return int(match[1]) if match else None
+
+
+def repeats_of(run: "Execution") -> TriggerQuerySet:
+    """The triggers that were added to repeat this run, whether or not they have fired."""
+    attempts = [repeat_name(kind, run.pk) for kind in (Trigger.Kind.RETRY, Trigger.Kind.RECOVERY)]
+    named = Q(name__in=attempts) | Q(name__startswith=f"{Trigger.Kind.RERUN}-of-{run.pk}-")
+    return Trigger.objects.filter(named, job=run.job_id or 0).extra_fires()
+
+
 def add_rerun(run: "Execution") -> Trigger:
     job = JobDetail.objects.filter(pk=run.job_id or 0).locked().first()
     if job is None:
@@ -53,7 +77,7 @@ def add_rerun(run: "Execution") -> Trigger:
         now=now,
         job=job,
         kind=Trigger.Kind.RERUN,
-        name=f"rerun-of-{run.pk}-{uuid4().hex[:8]}",
+        name=repeat_name(Trigger.Kind.RERUN, run.pk),
         data=data,
         superseded=run.superseded,
     )

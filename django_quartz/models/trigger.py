@@ -17,6 +17,7 @@ from django_quartz.models.calendar import Calendar
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.editable import NameTaken, alters_data
 from django_quartz.models.fields import ExactCharField, InstantField, as_validation_error
+from django_quartz.models.kind import Kind
 from django_quartz.models.retiming import TriggerRetiming
 from django_quartz.models.trigger_batch import lock_jobs
 from django_quartz.models.trigger_queryset import (
@@ -49,12 +50,7 @@ class Trigger(TriggerRetiming):
         SKIP = "skip", _("Run none")
         FIRE_ALL = "fire_all", _("Run each")
 
-    class Kind(models.TextChoices):
-        REGULAR = "regular", _("Regular")
-        RUN_NOW = "run_now", _("Run now")
-        RERUN = "rerun", _("Run again")
-        RETRY = "retry", _("Retry")
-        RECOVERY = "recovery", _("Recovery")
+    Kind = Kind
 
     class State(models.TextChoices):
         WAITING = "waiting", _("Waiting")

@@ -11,7 +11,7 @@ from django_quartz.jobs.outcome import Instruction, Next, Status, StopCause, des
 from django_quartz.jobs.values import storable_text
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.execution import MAX_REASON
-from django_quartz.models.repeats import repeat_of
+from django_quartz.models.repeats import repeat_name, repeat_of
 from django_quartz.store.batch.writes import Columns, Consequences, EndingWrite
 from django_quartz.store.firing import Firing
 
@@ -149,7 +149,7 @@ def _follow_ups(firing: Firing, ending: Ending, data: dict[str, Any] | None) -> 
         now=now,
         job=JobDetail(pk=firing.job_id, paused=firing.job_paused, retired=firing.job_retired),
         kind=kind,
-        name=f"{kind}-of-{firing.execution_id}",
+        name=repeat_name(kind, firing.execution_id),
         data=json.loads(firing.trigger_data_text),
         superseded=superseded,
         attempt=firing.attempt + 1,

@@ -1,6 +1,6 @@
 """Times each admin page over a million executions and 100,000 triggers.
 
-Makes and drops a database on the PostgreSQL server that DATABASE_URL names.
+Makes and drops a database on the PostgreSQL or MariaDB server that DATABASE_URL names, or else in SQLite.
 """
 
 import argparse
@@ -16,20 +16,50 @@ BUDGET_MS = 500
 STANDING, ONE_OFFS, ON_ONE_JOB, EXECUTIONS = 2_000, 68_000, 30_000, 1_000_000
 
 
+def vendor():
+    from django.db import connection
+
+    return connection.vendor
+
+
+def joined(text, number):
+    """SQL for a text followed by a number."""
+    return f"CONCAT('{text}', {number})" if vendor() == "mysql" else f"'{text}' || ({number})"
+
+
+def from_now(seconds):
+    return {
+        "postgresql": f"now() + ({seconds}) * interval '1 s'",
+        "mysql": f"UTC_TIMESTAMP(6) + INTERVAL ({seconds}) SECOND",
+        "sqlite": f"strftime('%Y-%m-%d %H:%M:%f', 'now', ({seconds}) || ' seconds')",
+    }[vendor()]
+
+
 def multiply(row, count, **expressions):
     """Stores `count` copies of a row, with SQL expressions of their number `n` for some columns."""
     from django.db import connection
 
-    table = row._meta.db_table
+    table, quote = row._meta.db_table, connection.ops.quote_name
     columns = [field.column for field in row._meta.concrete_fields if not field.primary_key]
-    names = ", ".join(f'"{column}"' for column in columns)
-    values = ", ".join(expressions.get(column, f'"{column}"') for column in columns)
+    values = ", ".join(expressions.get(column, quote(column)) for column in columns)
+    numbers, analyse = {
+        "postgresql": (f"generate_series(1, {count}) n", "VACUUM ANALYZE"),
+        "mysql": (f"(SELECT CAST(seq AS SIGNED) AS n FROM seq_1_to_{count}) numbers", "ANALYZE TABLE"),
+        # Nothing gives SQLite statistics unless someone asks, so it gets none here.
+        "sqlite": (
+            f"(WITH s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s LIMIT {count}) SELECT n FROM s)",
+            "",
+        ),
+    }[vendor()]
     with connection.cursor() as cursor:
         cursor.execute(
-            f"INSERT INTO {table} ({names}) SELECT {values} FROM {table}, generate_series(1, {count}) n "
-            f"WHERE id = {row.pk} ORDER BY n"
+            f"INSERT INTO {table} ({', '.join(map(quote, columns))}) SELECT {values} "
+            f"FROM (SELECT * FROM {table} WHERE id = {row.pk}) model, {numbers} ORDER BY n"
         )
-        cursor.execute(f"VACUUM ANALYZE {table}")
+        if vendor() == "mysql":  # It would leave a gap before the next id.
+            cursor.execute(f"ALTER TABLE {table} AUTO_INCREMENT = 1")
+        if analyse:
+            cursor.execute(f"{analyse} {table}")
 
 
 def populate():
@@ -41,33 +71,41 @@ def populate():
     now = database.now()
     calendar = Calendar.objects.create(name="business", exclude_weekdays=["SAT", "SUN"])
     busy, _former, crowded, idle = (make_job(name=name) for name in ("busy", "former", "crowded", "idle"))
-    multiply(idle, STANDING, name="'report-' || n", group="'group' || mod(n, 20)")
-    multiply(idle, ONE_OFFS, name="'remind-' || n", durable="false", data="jsonb_build_object('order', n)")
+    multiply(idle, STANDING, name=joined("report-", "n"), group=joined("group", "n % 20"))
+    multiply(idle, ONE_OFFS, name=joined("remind-", "n"), durable="false")
     repeating = busy.add_trigger("0/5 * * * * ?", calendar=calendar)
     one_off = crowded.add_trigger(now + timedelta(hours=1))
-    spread = dict.fromkeys(("next_fire_time", "next_nominal_time", "due_at"), "now() + n * interval '30 s'")
+    spread = dict.fromkeys(("next_fire_time", "next_nominal_time", "due_at"), from_now("n * 30"))
     multiply(repeating, STANDING, job_id="4 + n")
     multiply(one_off, ONE_OFFS, job_id=f"4 + {STANDING} + n", **spread)
-    multiply(one_off, ON_ONE_JOB, name="'for-' || n", **spread)
+    multiply(one_off, ON_ONE_JOB, name=joined("for-", "n"), **spread)
 
-    times = dict.fromkeys(("scheduled_time", "started_at", "finished_at"), now)
+    times = dict.fromkeys(("scheduled_time", "due_at", "started_at", "finished_at"), now)
     run = Execution.objects.create(
         job=busy, status="succeeded", node_name="worker", log="A line.\n" * 20, **times
     )
+    tenth = "(n DIV 10)" if vendor() == "mysql" else "(n / 10)"
     job = (
-        f"CASE WHEN n < 100000 THEN 2 WHEN mod(n, 10) < 5 THEN 1 WHEN mod(n, 10) < 9 "
-        f"THEN 5 + mod(n / 10, {STANDING}) ELSE 5 + {STANDING} + mod(n / 10, {ONE_OFFS}) END"
+        f"CASE WHEN n < 100000 THEN 2 WHEN n % 10 < 5 THEN 1 WHEN n % 10 < 9 "
+        f"THEN 5 + {tenth} % {STANDING} ELSE 5 + {STANDING} + {tenth} % {ONE_OFFS} END"
     )
+    due = f"(n - {EXECUTIONS} - 30) * 2.5"
     multiply(
         run,
         EXECUTIONS,
         job_id=job,
         trigger_id=f"CASE WHEN {job} = 1 THEN {repeating.pk} ELSE {job} - 2 END",
         job_key=f"CASE WHEN {job} = 1 THEN 'DEFAULT.busy' WHEN n < 100000 THEN 'DEFAULT.former' "
-        f"ELSE 'group1.report-' || {job} END",
-        status="CASE WHEN n < 20000 THEN 'lost' WHEN mod(n, 51) = 0 THEN 'failed' ELSE 'succeeded' END",
-        reason="CASE WHEN mod(n, 51) = 0 THEN 'TimeoutError: the supplier did not answer' ELSE '' END",
-        **dict.fromkeys(times, f"now() - ({EXECUTIONS} - n) * interval '2.5 s'"),
+        f"ELSE {joined('group1.report-', job)} END",
+        node_name=f"CASE WHEN n < 500 THEN 'retired-host' ELSE {joined('worker-', 'n % 3')} END",
+        status="CASE WHEN n < 20000 THEN 'lost' WHEN n % 51 = 0 THEN 'failed' ELSE 'succeeded' END",
+        reason="CASE WHEN n % 51 = 0 THEN 'TimeoutError: the supplier did not answer' ELSE '' END",
+        kind="CASE WHEN n % 510 = 1 THEN 'retry' WHEN n % 9973 = 0 THEN 'run_now' ELSE 'regular' END",
+        repeats_id="CASE WHEN n % 510 = 1 THEN n END",
+        scheduled_time=from_now(due),
+        due_at=from_now(due),
+        started_at=from_now(f"{due} + n % 7 * 0.1"),
+        finished_at=from_now(f"{due} + 1 + n % 59"),
     )
     alive = {"started_at": now, "last_heartbeat": now, "timeout": 86400}
     node = Node.objects.create(name="worker", pid=1, threads=50, targets=[busy.target], **alive)
@@ -169,10 +207,9 @@ def main():
     django.setup()
     from django.db import connection
 
-    if connection.vendor != "postgresql":
-        parser.error("set DATABASE_URL to a PostgreSQL server on which it may create a database")
     own_name = connection.settings_dict["NAME"]
-    connection.settings_dict["TEST"]["NAME"] = f"quartz_admin_pages_{os.getpid()}"
+    if connection.vendor != "sqlite":
+        connection.settings_dict["TEST"]["NAME"] = f"quartz_admin_pages_{os.getpid()}"
     connection.creation.create_test_db(verbosity=0)
     try:
         populate()

@@ -12,6 +12,7 @@ from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.values import as_map
 from django_quartz.models import Execution, Trigger
 from django_quartz.models.execution import describe_missed
+from django_quartz.models.repeats import repeated_run
 from django_quartz.models.timing import ON_EXCLUDED, due_time
 from django_quartz.schedules import At, Fire, Missed, Step, Timeline, schedule_from_text
 from django_quartz.store.batch.writes import Claim, Columns
@@ -39,7 +40,9 @@ def plan_claim(due: Due, reading: Reading, node: Member, now: datetime) -> Claim
     trigger = _moved_trigger(due, step, runs, now)
     origin = reading.origins[due.parent_id] if due.parent_id else _own_origin(due, trigger)
     firing = _firing(due, step.run or pending, origin, node, options, target, job_data_text)
-    running = _running_execution(firing, node, now)
+    # After a misfire, what runs is a later fire than the one that was waited for.
+    due_at = step.run.time if step.run and step.missed else due.due_at
+    running = _running_execution(due, due_at, firing, node, now)
     executions = []
     if step.missed:
         missed = _not_run(running, Status.MISSED, f"{describe_missed(step.missed)}: {why_missed}.")
@@ -161,7 +164,7 @@ def _firing(
     )
 
 
-def _running_execution(firing: Firing, node: Member, now: datetime) -> Columns:
+def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member, now: datetime) -> Columns:
     job_data, trigger_data = _read_map(firing.job_data_text), _read_map(firing.trigger_data_text)
     return {
         "job_id": firing.job_id,
@@ -170,11 +173,14 @@ def _running_execution(firing: Firing, node: Member, now: datetime) -> Columns:
         "trigger_key": firing.trigger_key,
         "node_id": firing.node_id,
         "node_name": node.name,
+        "kind": due.kind,
+        "repeats_id": repeated_run(due.name) if due.original_time else None,
         "status": _RUNNING,
         "reason": "",
         "scheduled_time": firing.scheduled_time,
         "nominal_time": firing.nominal_time,
         "previous_fire_time": firing.previous_fire_time,
+        "due_at": due_at,
         "started_at": now,
         "finished_at": None,
         "attempt": firing.attempt,
@@ -183,6 +189,7 @@ def _running_execution(firing: Firing, node: Member, now: datetime) -> Columns:
         "recoverable": firing.options.recover,
         "in_process": firing.options.process,
         "data": job_data | trigger_data,
+        "overridden": {key: job_data[key] for key in trigger_data if key in job_data},
         "trigger_data": trigger_data,
         "superseded": {"target": firing.target, "data": job_data} if firing.is_superseded else None,
         "overlap_lock": firing.overlap_lock,

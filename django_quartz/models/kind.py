@@ -1,0 +1,12 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class Kind(models.TextChoices):
+    """Why a trigger exists, and so why its run took place."""
+
+    REGULAR = "regular", _("Regular")
+    RUN_NOW = "run_now", _("Run now")
+    RERUN = "rerun", _("Run again")
+    RETRY = "retry", _("Retry")
+    RECOVERY = "recovery", _("Recovery")
