@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
+THEMES ?= stock unfold jazzmin grappelli
 BIN = $(VENV)/bin
 DRIVER_TESTS = tests/db tests/models tests/runtime tests/store tests/upgrades \
 	$(patsubst %,tests/cluster/test_%.py,frozen_nodes notifications outages setups)
@@ -22,7 +23,7 @@ test-psycopg2:
 	$(VENV)-psycopg2/bin/python -m tests.servers postgresql -- $(or $(ARGS),$(DRIVER_TESTS))
 
 test-browser: $(VENV)/.has-test-browser
-	$(BIN)/pytest tests/browser $(ARGS)
+	set -e; for theme in $(THEMES); do ADMIN_THEME=$$theme $(BIN)/pytest -n 2 tests/browser $(ARGS); done
 
 test-package: $(VENV)/.has-test
 	$(BIN)/pytest tests/package $(ARGS)

@@ -165,9 +165,9 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
             else:
                 self.tell_queued(request, 1)
                 return HttpResponseRedirect(self.url(JobDetail, "change", pk))
-        context = {"title": gettext("Run now"), "subtitle": job.key, "original": job, "form": form}
+        context = {"title": gettext("Run %(job)s now") % {"job": job}, "original": job, "form": form}
         target = {"target": job.code and describe_target(job.code), "path": job.target}
-        return self.page(request, "jobdetail/run.html", {**context, **target, "has_view_permission": True})
+        return self.page(request, "jobdetail/run.html", {**context, **target})
 
     @admin.action(description=_("Run now"), permissions=["operate"])
     def run_now(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:

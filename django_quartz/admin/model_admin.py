@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin import helpers
 from django.contrib.admin.models import CHANGE, LogEntry
@@ -16,7 +17,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils import translation
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
 
 from django_quartz import db
 from django_quartz.admin.lists import MAX_LISTED, CappedPaginator, PreparedChangeList, is_id
@@ -37,7 +38,13 @@ class Unfit(Exception):
     """An operation can't be done. The message tells the person why."""
 
 
+class ActionForm(helpers.ActionForm):
+    # django-unfold shows the button only once it sees a choice, through this attribute.
+    action = forms.ChoiceField(label=gettext_lazy("Action:"), widget=forms.Select({"x-model": "action"}))
+
+
 class QuartzAdmin(_ModelAdmin):
+    action_form = ActionForm
     paginator = CappedPaginator
     list_per_page = 50
     show_full_result_count = False
@@ -51,8 +58,8 @@ class QuartzAdmin(_ModelAdmin):
     live_template = ""
 
     class Media:
-        css = {"all": ["django_quartz/admin.css"]}
-        js = ["django_quartz/live.js", "django_quartz/once.js"]
+        css = {"all": ["django_quartz/frame.css", "django_quartz/admin.css"]}
+        js = ["django_quartz/live.js", "django_quartz/once.js", "django_quartz/themes.js"]
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("django_quartz.operate_jobdetail")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.apps import AppConfig, apps
 from django.apps.registry import Apps
 from django.core.exceptions import PermissionDenied
 from django.db import models
@@ -19,13 +20,21 @@ MAX_RUNNING = 30
 MAX_ROWS = 6
 
 
+def _registry() -> Apps:
+    """An empty one that knows the app's name, which themes put in their breadcrumbs."""
+    real = apps.get_app_config("django_quartz")
+    twin = AppConfig(real.name, real.module)
+    twin.verbose_name = real.verbose_name
+    return Apps([twin])
+
+
 class Overview(models.Model):
     """Gives the page a line in the admin's menu. In a registry of its own, it has no table or migration."""
 
     id = models.BigAutoField(primary_key=True)
 
     class Meta:
-        apps = Apps()
+        apps = _registry()
         app_label = "django_quartz"
         verbose_name = verbose_name_plural = _("overview")
 

@@ -1,12 +1,18 @@
 import os
+import re
 import shutil
 
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect, sync_playwright
 
 # Playwright keeps an event loop on the tests' thread, which Django would take for async code.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 expect.set_options(timeout=20_000)
+
+
+def pytest_report_header():
+    return f"admin theme: {settings.ADMIN_THEME}"
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +34,10 @@ def open_page(browser, live_server, admin_client):
 
     def open_page(**options):
         contexts.append(context := browser.new_context(base_url=live_server.url, **options))
+        # A theme may link to fonts on other hosts.
+        context.route(re.compile(f"^(?!{re.escape(live_server.url)}/)"), lambda route: route.abort())
+        if options.get("color_scheme") == "dark" and settings.ADMIN_THEME == "jazzmin":
+            context.add_init_script("localStorage.setItem('lte-theme', 'dark')")  # As its switch does.
         session = admin_client.cookies["sessionid"].value
         context.add_cookies([{"name": "sessionid", "value": session, "url": live_server.url}])
         page = context.new_page()

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect
 
 from django_quartz import Cron, Every
@@ -12,12 +13,15 @@ from tests.admin.targets import jobs
 from tests.support import make_job, wait_until
 
 APPS = ["tests.admin.targets"]
+RIGHT_EDGE = "table => table.getBoundingClientRect().right"
+HIDDEN_WIDTH = "table => table.parentElement.scrollWidth - table.parentElement.clientWidth"
 
 
 def test_a_job_is_created_previewed_run_watched_stopped_and_unscheduled(page, start_node):
     start_node(apps=APPS)
     response = page.goto(url("jobdetail", "add"))
-    assert response.headers["content-security-policy"] == "default-src 'self'"
+    if settings.ADMIN_THEME in ("stock", "jazzmin"):
+        assert response.headers["content-security-policy"] == "default-src 'self'"
 
     page.fill("#id_name", "counter")
     page.get_by_label("Target:").select_option("tests.admin.targets.jobs.loop")
@@ -45,7 +49,7 @@ def test_a_job_is_created_previewed_run_watched_stopped_and_unscheduled(page, st
     expect(page.locator("#id_paused")).to_be_checked()
 
     page.get_by_role("link", name="Unschedule…").click()
-    expect(page.locator("#content")).to_contain_text("DEFAULT.counter:trigger-")
+    expect(page.locator("#quartz")).to_contain_text("DEFAULT.counter:trigger-")
     job = JobDetail.objects.get(name="counter")
     assert not job.triggers.regular().get().unscheduled
     page.get_by_role("button", name="Yes, unschedule").click()
@@ -70,7 +74,7 @@ def test_the_overview_notices_a_node_and_its_run_whose_log_is_followed_until_it_
     page.goto(url("overview"))
     run = page.locator("#quartz-running li", has_text="DEFAULT.job #")
     run.get_by_role("button", name="Stop").click()
-    expect(page.locator(".messagelist")).to_contain_text("Asked 1 run to stop.")
+    expect(page.locator("body")).to_contain_text("Asked 1 run to stop.")
     expect(run).to_have_count(0)
     job.refresh_from_db()
     assert (job.executions.get().status, job.paused) == ("stopped", False)
@@ -96,7 +100,7 @@ def test_rows_and_triggers_are_added_and_no_button_drops_them_unasked(page):
     assert questions == ["This discards the changes that you have not saved. Go on?"]
     trigger.get_by_label("Every:").press("Enter")
 
-    expect(page.locator(".messagelist")).to_contain_text("was changed successfully")
+    expect(page.locator("body")).to_contain_text("was changed successfully")
     assert JobDetail.objects.get().data == {"customer_id": 7}
     assert Trigger.objects.get().schedule == Every(minutes=90)
 
@@ -164,7 +168,7 @@ def test_without_javascript_a_schedule_is_edited_and_unscheduling_warns_first(op
     expect(page.get_by_text("will no longer fire")).to_be_visible()
     page.get_by_role("button", name="Save", exact=True).click()
 
-    expect(page.locator(".messagelist")).to_contain_text("was changed successfully")
+    expect(page.locator("body")).to_contain_text("was changed successfully")
     assert Trigger.objects.values_list("schedule", "unscheduled").get() == (Cron("@daily"), True)
 
 
@@ -203,5 +207,7 @@ def test_no_list_hides_a_column_on_a_phone_or_a_laptop(open_page, width):
 
         for model in ("jobdetail", "trigger", "execution", "calendar", "node"):
             page.goto(url(model))
-            assert page.locator(".results").evaluate("box => box.scrollWidth - box.clientWidth") == 0, model
+            edge = page.locator("#result_list").evaluate(RIGHT_EDGE)
+            assert edge <= page.evaluate("innerWidth"), model
+            assert page.locator("#result_list").evaluate(HIDDEN_WIDTH) == 0, model
         page.close()

@@ -95,7 +95,7 @@
     });
 
     document.addEventListener("input", ({target}) => {
-        hasEdits ||= Boolean(target.closest("#content form"));
+        hasEdits ||= Boolean(target.closest("#quartz form"));
         const row = target.closest(".quartz-data-row");
         const editor = target.closest(".quartz-editor[data-url]");
         if (row) {
@@ -115,7 +115,7 @@
 
     document.addEventListener("DOMContentLoaded", () => {
         // A form that comes back with errors shows what was typed, not what is stored.
-        if (!document.querySelector(".errornote")) return;
+        if (!document.querySelector("[data-has-errors]")) return;
         hasEdits = true;
         const path = document.getElementById("id_target")?.value;
         if (path && document.querySelector(`template[data-target="${CSS.escape(path)}"]`)) showTarget(path);

@@ -1,0 +1,5 @@
+from django.urls import include, path
+
+from testproject import urls
+
+urlpatterns = [path("grappelli/", include("grappelli.urls")), *urls.urlpatterns]
