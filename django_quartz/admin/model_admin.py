@@ -11,15 +11,15 @@ from django.contrib.admin.models import CHANGE, LogEntry
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import connections, transaction
 from django.db.models import Model, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import translation
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_quartz import db
+from django_quartz.admin import stale
 from django_quartz.admin.lists import MAX_LISTED, CappedPaginator, PreparedChangeList, is_id
 from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
 
@@ -83,14 +83,17 @@ class QuartzAdmin(_ModelAdmin):
         return path(pattern, self.admin_site.admin_view(view), name=name)
 
     def own_urls(self) -> list[URLPattern]:
-        urls = [
+        return [
             self.route(f"<int:pk>/{name}/", partial(self.row_action_view, action=name), name)
             for name in self.row_actions
         ]
-        return [*urls, self.route("<int:pk>/live/", self.live_view, "live")] if self.live_template else urls
 
     def get_urls(self) -> list[URLPattern]:
         urls = [*self.own_urls(), *super().get_urls()]
+        for url in urls:
+            url.callback = stale.guard(self, url.callback)
+        if self.live_template:  # Its script, not a person, reads the answer.
+            urls.insert(0, self.route("<int:pk>/live/", self.live_view, "live"))
         # Under ATOMIC_REQUESTS, even a page that only reads would hold SQLite's write lock.
         for url in urls:
             for alias in connections:
@@ -136,7 +139,7 @@ class QuartzAdmin(_ModelAdmin):
         if not self.has_view_or_change_permission(request, row):
             raise PermissionDenied
         if row is None:
-            raise Http404(_("It doesn't exist. Perhaps it was deleted?"))
+            raise stale.Gone
         return row
 
     def row_action_view(self, request: HttpRequest, pk: int, action: str) -> HttpResponse:
@@ -147,16 +150,35 @@ class QuartzAdmin(_ModelAdmin):
         if "change" in function.allowed_permissions and not self.has_change_permission(request, row):
             raise PermissionDenied
         if request.method != "POST" and action not in self.asking_actions:
-            return HttpResponseNotAllowed(["POST"])
-        back = request.POST.get("next", "")
-        if not url_has_allowed_host_and_scheme(back, allowed_hosts=None) or not back.startswith("/"):
-            back = self.url(self.model, "change", pk)
+            # A login that came before us, in a middleware or a proxy, repeats the press as a GET.
+            return stale.turn_back(self, request, stale.LOGGED_OUT)
+        back = stale.origin(self, request)
         rows = self.get_queryset(request).filter(pk=pk)
         return self._unless_unfit(request, lambda: function(request, rows)) or HttpResponseRedirect(back)
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        # Django would say that no action was selected, or nothing at all.
+        asked = set(request.POST.getlist("action")) - {""}
+        if asked and self.has_view_or_change_permission(request) and asked - set(self.get_actions(request)):
+            return stale.turn_back(self, request, stale.NOT_ALLOWED)
+        return super().changelist_view(request, extra_context)
+
     def response_action(self, request: HttpRequest, queryset: QuerySet[Any], **kwargs: Any) -> Any:
-        if not all(map(is_id, request.POST.getlist(helpers.ACTION_CHECKBOX_NAME))):
+        ticked = set(request.POST.getlist(helpers.ACTION_CHECKBOX_NAME))
+        if not all(map(is_id, ticked)):
             return None
+        if ticked and request.POST.get("select_across", "0") == "0":
+            found = sum(queryset.filter(pk__in=ids).count() for ids in db.batches(ticked))
+            if not found:
+                why = _("Nothing was done: what you selected was deleted, or is no longer in this list.")
+                return stale.turn_back(self, request, why)
+            if missing := len(ticked) - found:
+                message = ngettext(
+                    "Left out %(count)d row that was deleted, or is no longer in this list.",
+                    "Left out %(count)d rows that were deleted, or are no longer in this list.",
+                    missing,
+                )
+                self.message_user(request, message % {"count": missing}, messages.WARNING)
         return self._unless_unfit(request, partial(super().response_action, request, queryset, **kwargs))
 
     def selection(self, queryset: QuerySet[Any]) -> list[Any]:
@@ -217,9 +239,7 @@ class QuartzAdmin(_ModelAdmin):
         """A page whose form repeats this request, confirmed."""
         names = ("action", "select_across", helpers.ACTION_CHECKBOX_NAME, "next")
         carried = [(name, value) for name in names for value in request.POST.getlist(name)]
-        assert request.resolver_match is not None
-        pk = request.resolver_match.kwargs.get("pk")
-        back = request.get_full_path() if pk is None else self.url(self.model, "change", pk)
+        back = stale.origin(self, request)
         return self.page(request, template, {"carried": carried, "back": back, **context})
 
     def _unless_unfit(self, request: HttpRequest, work: Callable[[], Any]) -> Any:

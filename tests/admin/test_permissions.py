@@ -110,7 +110,7 @@ def test_an_editor_edits_but_cannot_operate(staff, rows):
             assert editor.client.post(address, EVERYTHING).status_code == 403, address
     assert list(post_every_action(editor.client, rows, OPERATING.__contains__))
     page = editor.open(url(rows.jobdetail))
-    assert page.submit(stop_execution=True).response.status_code == 403
+    assert page.submit(stop_execution=True).text.count("Nothing was done") == 1
     assert everything_stored() == before
 
     page.submit(description="Mine", paused=True, triggers_0_paused=True)
@@ -159,7 +159,7 @@ def test_nothing_changes_by_a_get_or_without_the_csrf_token(admin_user, rows):
     for view, address in routes(rows):
         assert client.post(address, EVERYTHING).status_code == 403, address
         if view not in READING:
-            assert client.get(address, EVERYTHING).status_code in (200, 403, 405), address
+            assert client.get(address, EVERYTHING).status_code in (200, 302, 403), address
 
     assert everything_stored() == before
 
