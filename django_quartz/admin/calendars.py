@@ -14,6 +14,7 @@ from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin
 from django_quartz.admin.forms.calendar import CalendarForm
 from django_quartz.models import Calendar
+from django_quartz.models.forecast import Fate
 from django_quartz.schedules import CalendarRules
 
 if TYPE_CHECKING:
@@ -27,9 +28,11 @@ _TIMES = ("exclude_between", "only_between", "exclude_cron")
 
 class CalendarAdmin(DeletingAdmin, EditingAdmin):
     form = CalendarForm
-    list_display = ("name", "excludes", "tz", "origin")
+    list_display = ("name", "excludes", "zone", "origin")
     ordering = ("name",)
     search_fields = ("name", "description")
+    asks_about = list(Fate)
+    forecast_limit = 1_000
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         linked = Calendar.objects.with_bases({calendar.base_id for calendar in rows if calendar.base_id})
@@ -41,6 +44,12 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
         if calendar.why_unreadable:
             return format_html('<span class="quartz-alarm">{}</span>', _unreadable(calendar))
         return " ".join(calendar.stored_rules.describe()) or "-"
+
+    @admin.display(description=_("time zone"))
+    def zone(self, calendar: Calendar) -> str:
+        if calendar.follows_base_zone and not calendar.why_unreadable:
+            return _("%(zone)s, as its base") % {"zone": calendar.stored_rules.to_json()["tz"]}
+        return calendar.tz or "-"
 
     @admin.display(description=_("origin"))
     def origin(self, calendar: Calendar) -> Any:
@@ -64,7 +73,7 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
         asked = request.GET.get("year", "")[:5]
         year = int(asked) if asked.isdecimal() and int(asked) in _YEARS else db.now().year
         self.prepare_rows(request, [row])
-        context = {"year": year, "trigger_count": row.triggers.count()}
+        context = {"year": year, "zone": self.zone(row), "trigger_count": row.triggers.count()}
         if row.why_unreadable:
             return context | {"alarm": _unreadable(row)}
         rules = row.stored_rules

@@ -132,10 +132,6 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
                 self.stop(request, JobDetail.objects.filter(pk=job.pk))
         return super().change_view(request, object_id, form_url, extra_context)
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        form.check_triggers()
-
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         names, counts, lacking, protected = super().get_deleted_objects(objs, request)
         if names and (count := Trigger.objects.filter(job__in=[job.pk for job in objs]).count()):

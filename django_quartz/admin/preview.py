@@ -5,11 +5,12 @@ from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
-from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from django_quartz.admin.forms.schedules import zone_of
+from django_quartz.admin.forms.times import show_instant
+from django_quartz.admin.forms.trigger import can_restart
 from django_quartz.models import Trigger
 from django_quartz.models.unreadable import UnreadableSchedule
 from django_quartz.schedules import Every, Fire, Timeline
@@ -27,6 +28,7 @@ class Preview(NamedTuple):
     description: str
     fires: list[ShownFire]
     now: datetime
+    zone: tzinfo
     #: Why there are no fires, or why they are only what would be.
     remark: str = ""
 
@@ -35,22 +37,29 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
     description, zone = trigger.schedule.describe(), zone or zone_of(trigger.schedule)
     if isinstance(trigger.schedule, UnreadableSchedule):
         return Preview(
-            description, [], now, _("Stored as: %(text)s") % {"text": trigger.schedule.text[:1000]}
+            description, [], now, zone, _("Stored as: %(text)s") % {"text": trigger.schedule.text[:1000]}
         )
     if trigger.why_unreadable:
-        return Preview(description, [], now, trigger.why_unreadable)
+        return Preview(description, [], now, zone, trigger.why_unreadable)
     remark = ""
-    if trigger.unscheduled and not trigger.is_one_off:
-        trigger, remark = _rescheduled(trigger, now), _("If it were rescheduled:")
+    if trigger.next_fire_time is None and can_restart(trigger):
+        try:
+            trigger, remark = _rescheduled(trigger, now), _("If it were rescheduled:")
+        except ValidationError as error:
+            words = _("No more fires, and it can't be rescheduled as it is. %(why)s")
+            return Preview(description, [], now, zone, words % {"why": error.messages[0]})
     if trigger.paused_since:
-        trigger, remark = trigger.as_resumed(now), _("If it were resumed:")
+        remark = _("If it were rescheduled and resumed:") if remark else _("If it were resumed:")
+        trigger = trigger.as_resumed(now)
     timeline = trigger.timeline()
     fire = trigger.next_fire(timeline)
     fires: list[ShownFire] = []
     while fire and len(fires) < FIRES:
-        fires.append(ShownFire(fire.time, _local(fire.time, zone), _notes(timeline, fire, zone)))
+        fires.append(ShownFire(fire.time, show_instant(fire.time, zone), _notes(timeline, fire, zone)))
         # What becomes of the other overdue fires is up to the misfire policy.
         fire = timeline.after(max(fire.time, now))
+    if fires and fires[0].time <= now and (remark or trigger.is_one_off):
+        fires[0].notes.append(_("due at once"))
     if fires and isinstance(trigger.schedule, Every) and trigger.schedule.repeat:
         if fire is None and len(fires) <= trigger.schedule.repeat:
             words = ngettext(
@@ -61,28 +70,21 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
             description = words % {"schedule": description, "count": len(fires)}
         elif trigger.start_at < min(now, fires[0].time):
             words = _("%(schedule)s, counted from %(start)s")
-            description = words % {"schedule": description, "start": _local(trigger.start_at, zone)}
-    return Preview(description, fires, now, remark if fires else _("No more fires."))
+            description = words % {"schedule": description, "start": show_instant(trigger.start_at, zone)}
+    return Preview(description, fires, now, zone, remark if fires else _("No more fires."))
 
 
 def _rescheduled(trigger: Trigger, now: datetime) -> Trigger:
     draft = copy(trigger)
-    try:
-        draft.follow_edits(trigger, now, revive=True)
-    except ValidationError:  # It would never fire.
-        return trigger
+    draft.follow_edits(trigger, now, revive=True)
+    draft.follow_job(now)
     return draft
 
 
 def _notes(timeline: Timeline, fire: Fire, zone: tzinfo) -> list[str]:
     notes = []
     if fire.nominal != fire.time:
-        notes.append(_("moved by the calendar from %(time)s") % {"time": _local(fire.nominal, zone)})
+        notes.append(_("moved by the calendar from %(time)s") % {"time": show_instant(fire.nominal, zone)})
     if timeline.shifted_by_clock_change(fire):
         notes.append(_("moved by the clock change"))
     return notes
-
-
-def _local(instant: datetime, zone: tzinfo) -> str:
-    local = instant.astimezone(zone)
-    return f"{date_format(local, 'D')} {local:%Y-%m-%d %H:%M:%S %Z}"

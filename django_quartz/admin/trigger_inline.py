@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from django_quartz.admin.editing import page_of
+from django_quartz.admin.forms.edit_form import Refused
 from django_quartz.admin.forms.trigger import TriggerForm
 from django_quartz.admin.lists import is_id
 from django_quartz.admin.model_admin import TEMPLATES
@@ -40,6 +41,15 @@ class InlineTriggerForm(TriggerForm):
         if self.is_gone:
             raise forms.ValidationError(_("This trigger has been deleted. Open the job again."))
         return super().clean()
+
+    def store(self) -> None:
+        try:
+            super().store()
+        except Refused as refused:
+            if "data" in self.changed_data or "data" not in refused.error.update_error_dict({}):
+                raise
+            # Nothing was typed in the trigger's data, so what it lacks belongs in the job's.
+            raise Refused(None, refused.error) from refused
 
 
 class TriggerFormSet(_FormSet):

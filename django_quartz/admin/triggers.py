@@ -14,6 +14,7 @@ from django_quartz import db
 from django_quartz.admin import filters, unscheduling
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin, page_of
+from django_quartz.admin.forms.schedules import FIELD_NAMES
 from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_restart, reschedule
 from django_quartz.admin.lists import BULK_OF_JOB, containing, found_once
 from django_quartz.admin.model_admin import TEMPLATES
@@ -25,13 +26,12 @@ from django_quartz.templatetags.quartz_admin import brief_moment, state_cell
 if TYPE_CHECKING:
     from django.contrib.admin.options import _FieldsetSpec
 
-_SCHEDULE = ("kind", "expression", "interval", "repeat", "window_start", "window_end", "weekdays", "instant")
 _DETAILS = ("start_at", "end_at", "misfire", "priority", "jitter", "data")
 
 
 def editor_fieldsets(*first: str) -> "_FieldsetSpec":
     return [
-        (None, {"fields": (*first, "name", *_SCHEDULE, "tz", "calendar", "on_excluded")}),
+        (None, {"fields": (*first, "name", *FIELD_NAMES, "calendar", "on_excluded")}),
         (_("Start, end, misfires and data"), {"fields": _DETAILS, "classes": ["collapse"]}),
     ]
 

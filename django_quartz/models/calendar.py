@@ -14,7 +14,7 @@ from django_quartz.models.editable import EditableModel, NameTaken
 from django_quartz.models.fields import ExactCharField, as_validation_error
 from django_quartz.models.querysets import EditableQuerySet
 from django_quartz.schedules import CalendarRules, Fire
-from django_quartz.validation import check_instant, check_name, check_text, explain, invalid, suggestion
+from django_quartz.validation import check_instant, check_name, check_text, invalid, suggestion
 
 if TYPE_CHECKING:
     from django_quartz.models.trigger import Trigger
@@ -108,6 +108,10 @@ class Calendar(EditableModel):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def follows_base_zone(self) -> bool:
+        return self.base is not None and not str(self.tz or "").strip()
+
     def rules(self) -> CalendarRules:
         """This calendar's rules, on top of its bases'."""
         chain = [self]
@@ -115,11 +119,13 @@ class Calendar(EditableModel):
             if base in chain:
                 raise invalid("base", f"The chain of bases leads back to {base.name!r}. Choose another base.")
             chain.append(base)
-        rules = None
+        rules: CalendarRules | None = None
         for calendar in reversed(chain):
             try:
                 with as_validation_error("base", *RULE_FIELDS):
                     values = {name: getattr(calendar, name) for name in RULE_FIELDS}
+                    if rules and calendar.follows_base_zone:
+                        values["tz"] = rules.tz
                     rules = CalendarRules(**values, base=rules)
             except ValidationError as error:
                 if calendar is self:
@@ -155,7 +161,7 @@ class Calendar(EditableModel):
         rules = self.rules()
         with as_validation_error("__all__", *RULE_FIELDS):
             rules.require_some_time(local_now())
-        self.__dict__.update(rules.to_json())
+        self.__dict__.update(rules.to_json() | ({"tz": ""} if self.follows_base_zone else {}))
 
     def save_declaration(self) -> None:
         """save(), for the sync, which alone may change a declared calendar."""
@@ -179,6 +185,9 @@ class Calendar(EditableModel):
         before = Calendar.objects.with_bases(family)
         self._rebase(Calendar.objects.get(pk=self.pk), edits, loaded)
         self.base = Calendar.objects.hold(self.base)
+        old = before[self.pk]
+        if old.follows_base_zone and not (self.base or self.tz or by_code or old.why_unreadable):
+            self.tz = old.stored_rules.to_json()["tz"]  # Losing its base shouldn't shift its own rules.
         self.validate()
         edits = self.edits()
         if not by_code:
@@ -186,7 +195,7 @@ class Calendar(EditableModel):
         self.store()
         if edits.keys().isdisjoint(_RULE_COLUMNS):
             return
-        is_repair = bool(before[self.pk].why_unreadable)
+        is_repair = bool(old.why_unreadable)
         for pk, calendar in Calendar.objects.with_bases(family).items():
             # One that needs a repair of its own recomputes its triggers then.
             if pk in family and not (is_repair and calendar.why_unreadable):
@@ -230,4 +239,4 @@ def _blaming(trigger: "Trigger") -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        raise ValidationError(f"{trigger.key} uses this calendar. {explain(error)}") from error
+        raise ValidationError(f"{trigger.key} uses this calendar. {' '.join(error.messages)}") from error

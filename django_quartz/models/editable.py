@@ -150,6 +150,10 @@ class EditableModel(models.Model):
                 loaded[name] = deepcopy(value)
         self._loaded = loaded
 
+    def as_loaded(self, name: str) -> Any:
+        """A field's value without the changes that aren't stored yet."""
+        return self._loaded[name]
+
     def changes(self) -> dict[str, Any]:
         """The fields that differ from what was loaded, by attribute name."""
         present, loaded, changes = self.__dict__, self._loaded, {}

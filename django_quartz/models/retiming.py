@@ -14,7 +14,7 @@ from django_quartz.models.editable import same_value
 from django_quartz.models.lost_rules import rules_that_fit
 from django_quartz.models.timing import ON_EXCLUDED, TICK, NeverFires, TriggerTiming
 from django_quartz.models.unreadable import Unreadable
-from django_quartz.schedules import At, Cron, Every, Fire, Timeline
+from django_quartz.schedules import At, Cron, DailyWindow, Every, Fire, Timeline
 
 #: The arguments that define a trigger, besides its name and start.
 _DEFINITION = ("schedule", "data", *(name for name in TRIGGER_ARGUMENTS if name != "start_at"))
@@ -41,9 +41,8 @@ class TriggerRetiming(TriggerTiming):
         count from now, unless the start was edited, or given again: `start_given_at` says when.
         """
         edits = self.edits().keys()
-        is_new_schedule = (
-            "schedule" in edits and self.schedule != before.schedule
-        )  # Not just shown elsewhere.
+        # One that is only shown in another zone is edited, but equal.
+        is_new_schedule = "schedule" in edits and self.schedule != before.schedule
         is_revived = revive and self.next_fire_time is None
         if "jitter" in edits:
             self.due_at = None
@@ -124,7 +123,9 @@ class TriggerRetiming(TriggerTiming):
         """change_calendar(), for each trigger of an edited calendar. Like ones share a search in `found`."""
         pending = self.pending
         # Then its fires depend on neither its start nor its past.
-        is_plain = isinstance(self.schedule, Cron) and self.on_excluded == "skip" and not self.carry
+        is_plain = (
+            isinstance(self.schedule, Cron | DailyWindow) and self.on_excluded == "skip" and not self.carry
+        )
         is_ahead = pending is not None and self.start_at <= now < pending.time and not self.is_provisional
         if not (is_plain and is_ahead) or before.why_unreadable:
             self.change_calendar(before, self.on_excluded, now)

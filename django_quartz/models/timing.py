@@ -117,7 +117,9 @@ class TriggerTiming(EditableModel):
             message = f"Its calendar {calendar.name!r} can't be read here: {calendar.why_unreadable}"
             raise Unreadable("calendar", message)
         if self.on_excluded not in ON_EXCLUDED:
-            raise Unreadable("on_excluded", f"Its on_excluded, {self.on_excluded!r}, isn't known here.")
+            raise Unreadable(
+                "on_excluded", f"Its choice for excluded days, {self.on_excluded!r}, isn't known here."
+            )
         if not self._can_read_carry():
             message = "What it remembers of calendar edits can't be read here. Rescheduling it clears that."
             raise Unreadable("schedule", message)
@@ -189,7 +191,7 @@ class TriggerTiming(EditableModel):
             return
         if self.next_fire_time >= now and not self.is_provisional:
             return
-        if self._counts_anew(now):
+        if self.counts_anew(now):
             self.start_at = max(now, self.start_at)
         else:
             self._discard_overdue(self._readable_timeline(), "the trigger was paused", now)
@@ -200,7 +202,7 @@ class TriggerTiming(EditableModel):
         else:
             self._make_provisional()
 
-    def _counts_anew(self, now: datetime) -> bool:
+    def counts_anew(self, now: datetime) -> bool:
         """Whether its repeats were to count from "now", and a pause has kept all of them from running."""
         has_ended = self.end_at is not None and self.end_at < now
         return self.is_counted and self.settled_through + TICK == self.start_at and not has_ended

@@ -17,6 +17,7 @@ from django_quartz.models.calendar import Calendar
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.editable import NameTaken, alters_data
 from django_quartz.models.fields import ExactCharField, InstantField, as_validation_error
+from django_quartz.models.forecast import note_effect
 from django_quartz.models.kind import Kind
 from django_quartz.models.retiming import TriggerRetiming
 from django_quartz.models.trigger_batch import lock_jobs
@@ -209,6 +210,7 @@ class Trigger(TriggerRetiming):
     def store(self, now: datetime) -> None:
         """Writes a valid trigger whose job is locked."""
         self.follow_job(now)
+        note_effect(self, now)
         changes = {"due_at": self.due_at} if self._state.adding else self.changes()
         try:
             self._save_changes()

@@ -13,6 +13,7 @@ from django_quartz.jobs.values import same_json
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.execution import Execution
+from django_quartz.models.forecast import note_effect
 from django_quartz.models.querysets import jobs
 from django_quartz.schedules import At
 
@@ -46,6 +47,7 @@ def change_batch(table: "TriggerQuerySet", rows: list[tuple[int, int]], change: 
         trigger.calendar = calendars.get(trigger.calendar_id or 0)
         change(trigger, now)
         trigger.follow_job(now)
+        note_effect(trigger, now)
         changed[trigger] = trigger.changes()
     update_history(triggers)
     written = {trigger: changes for trigger, changes in changed.items() if changes or touch}

@@ -58,6 +58,11 @@ class Page(HTMLParser):
         address = self.response.wsgi_request.get_full_path()
         return Page(self.client, self.client.post(address, values, follow=True))
 
+    def confirm(self, **changes):
+        """Presses "Yes, save" in the question that a save has led to."""
+        (button,) = (attrs for tag, attrs in self.tags if attrs.get("value", "").startswith("quartz-yes"))
+        return self.submit(**{button["name"]: button["value"]}, **changes)
+
     @property
     def errors(self):
         """By the name of the field's input."""

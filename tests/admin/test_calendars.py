@@ -37,7 +37,7 @@ def test_an_edit_moves_the_triggers_and_one_that_breaks_a_trigger_is_refused(roo
     calendar = Calendar.objects.create(name="business")
     trigger = make_job().add_trigger("@daily", calendar=calendar, on_excluded="next")
 
-    root.open(url(calendar)).submit(exclude_weekdays=["TUE"])
+    root.open(url(calendar)).submit(exclude_weekdays=["TUE"]).confirm()
     page = root.open(url(calendar)).submit(only_between="09:00-17:00", name="renamed")
 
     assert f"{trigger.key} uses this calendar" in page.errors["__all__"]

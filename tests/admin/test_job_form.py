@@ -161,7 +161,8 @@ def test_data_rows_keep_their_types(root):
     ("rows", "message"),
     [
         ({"a": ("number", "1,5")}, "“a” must be a number"),
-        ({"a": ("number", "nan")}, "which JSON lacks"),
+        ({"a": ("number", "nan")}, "“a” must be a number"),
+        ({"a": ("json", "[1e999, NaN]")}, "“a” must be JSON"),
         ({"a": ("boolean", "perhaps")}, "“a” must be true or false"),
         ({"a": ("json", "[" * 20_000)}, "“a” must be JSON"),
         ({"a": ("text", "1"), "a ": ("text", "2")}, "“a” is there twice"),

@@ -116,7 +116,7 @@ def test_the_preview_of_an_edit_is_what_saving_gives_and_stores_nothing(root, sc
 
     html = preview(**{**page.values, "id": trigger.pk, "interval": "1 minute", "repeat": "2"})["html"]
     assert Trigger.objects.get().schedule == Every(minutes=10)
-    page.submit(interval="1 minute", repeat="2")
+    page.submit(interval="1 minute", repeat="2").confirm()
 
     fires = Trigger.objects.get().preview(5)
     assert fires == [at(minutes=65), at(minutes=66), at(minutes=67)]

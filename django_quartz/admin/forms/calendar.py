@@ -6,8 +6,13 @@ from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin.forms.edit_form import EditForm
-from django_quartz.admin.forms.schedules import WEEKDAYS, write_time
+from django_quartz.admin.forms.schedules import WEEKDAYS
+from django_quartz.admin.forms.times import write_time
 from django_quartz.models import Calendar
+from django_quartz.schedules import CalendarRules, InvalidSchedule
+
+#: Edits of these count item by item, so that two people can each add a day.
+_LISTS = ("exclude_weekdays", "exclude_dates", "exclude_annual", "exclude_monthdays")
 
 
 def _rule(label: Any, help_text: Any, rows: int = 0) -> forms.Field:
@@ -30,6 +35,13 @@ def _short_time(stored: str) -> str:
         return stored
 
 
+def _read_list(name: str, value: Any) -> set[Any] | None:
+    try:
+        return set(CalendarRules(**{name: value}).to_json()[name])
+    except InvalidSchedule:
+        return None
+
+
 class CalendarForm(EditForm):
     """The rules are passed on as text, which the model reads however it was typed or pasted."""
 
@@ -50,6 +62,7 @@ class CalendarForm(EditForm):
     class Meta:
         model = Calendar
         fields = ("name", "description", "tz", "base")
+        help_texts = {"tz": _("Of the days and times below. Blank is the base's, or else %(zone)s.")}
         widgets = {
             "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "tz": forms.TextInput({"class": "vTextField", "list": "quartz-zones"}),
@@ -72,4 +85,19 @@ class CalendarForm(EditForm):
             unknown = [day for day in self.initial["exclude_weekdays"] if day not in dict(WEEKDAYS)]
             self.fields["exclude_weekdays"].choices = [*WEEKDAYS, *zip(unknown, unknown, strict=True)]  # type: ignore[attr-defined]
         if "tz" in self.fields:
-            self.fields["tz"].widget.attrs["placeholder"] = settings.TIME_ZONE
+            self.fields["tz"].help_text %= {"zone": settings.TIME_ZONE}
+
+    def rests_on(self, name: str) -> set[str]:
+        return set() if name in _LISTS and _read_list(name, self.initial[name]) is not None else {name}
+
+    def edited_values(self) -> dict[str, Any]:
+        values = super().edited_values()
+        if self.instance._state.adding:
+            return values
+        for name in values.keys() & _LISTS:
+            versions = self.initial[name], values[name], getattr(self.instance, name)
+            shown, typed, stored = (_read_list(name, version) for version in versions)
+            # Otherwise the model gets the text, and says what is wrong with it or is repaired by it.
+            if shown is not None and typed is not None and stored is not None:
+                values[name] = sorted((stored - (shown - typed)) | (typed - shown))
+        return values

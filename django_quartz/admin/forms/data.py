@@ -1,6 +1,7 @@
 """A data map as rows of key, type and value."""
 
 import json
+import math
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -19,6 +20,12 @@ TYPES = {
 _TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 #: With `max_rows`, this keeps a page of forms within Django's default limits on a POST.
 MAX_CHARACTERS = 40_000
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 class Row(NamedTuple):
@@ -41,14 +48,14 @@ class Row(NamedTuple):
                 raise self.error(gettext("“%(key)s” must be true or false."))
             return truth
         if self.type == "number":
-            for number in (int, float):
+            for number in (int, _finite):
                 try:
                     return number(self.text)
                 except ValueError:
                     continue
             raise self.error(gettext("“%(key)s” must be a number, such as 7 or 2.5."))
         try:
-            return json.loads(self.text)
+            return json.loads(self.text, parse_float=_finite, parse_constant=_finite)
         except (ValueError, RecursionError):
             raise self.error(gettext('“%(key)s” must be JSON, such as ["a", 1], {"a": 1} or null.')) from None
 

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 from django import forms
 from django.core import signing
 from django.core.exceptions import ValidationError
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from django_quartz.admin.forms.data import DataField
-from django_quartz.jobs.values import as_map, changed_keys, with_changes
+from django_quartz.admin.forms.data import DataField, Row
+from django_quartz.admin.forms.question import Question
+from django_quartz.jobs.values import ABSENT, as_map, changed_keys, same_json, with_changes
 from django_quartz.models import Calendar
 
 if TYPE_CHECKING:
@@ -36,6 +38,9 @@ class Page:
 
     may_operate: bool = False
     refused: Refused | None = None
+    #: What the save would do, and whether the person has agreed.
+    question: Question | None = None
+    is_asking: bool = False
 
     @cached_property
     def calendars(self) -> list[tuple[int, str]]:
@@ -65,20 +70,50 @@ class EditForm(_ModelForm):
         if isinstance(field := self.fields.get("data"), DataField):
             self.initial["data"] = field.offer(self.instance.data)
         self._is_readable = True
-        if shown := self.data.get(self.add_prefix("shown")):
+        #: By label, what is stored now in place of something that this page's edits were based on.
+        self._clashes: dict[str, str] = {}
+        if token := self.data.get(self.add_prefix("shown")):
+            stored = dict(self.initial)
             try:
-                self.initial |= signing.loads(shown, salt=_SALT)
+                self.initial |= signing.loads(token, salt=_SALT)
             except signing.BadSignature:
                 self._is_readable = False
+            else:
+                self._catch_up(stored)
 
     def prepare(self) -> None:
         """Fits the fields and their initial values to the instance."""
 
+    def rests_on(self, name: str) -> set[str]:
+        """The fields that must still be stored as the page showed them, for an edit of this one to hold."""
+        return {name}
+
+    def keeps_typed(self, edited: set[str], stored: dict[str, Any]) -> set[str]:
+        """The fields that stay as they were sent when the page catches up with someone else's save."""
+        return edited
+
+    def stored_in_words(self, name: str, value: Any) -> tuple[Any, str]:
+        field = self.fields[name]
+        if isinstance(value, bool):
+            return field.label, _("Yes") if value else _("No")
+        labels = {str(choice): label for choice, label in getattr(field, "choices", ())}
+        return field.label, "" if value in field.empty_values else str(labels.get(str(value), value))
+
     def shown(self) -> str:
         """A hidden input with what the form showed when it was opened."""
         name = self.add_prefix("shown")
-        token = self.data.get(name) or signing.dumps(self.initial, salt=_SALT, compress=True)
-        return forms.HiddenInput().render(name, token)
+        token = None if self._clashes else self.data.get(name)
+        attrs = {
+            "data-unsaved": _("This discards the changes that you have not saved. Go on?"),
+            "data-sent": self.is_bound,
+        }
+        return forms.HiddenInput(attrs).render(
+            name, token or signing.dumps(self.initial, salt=_SALT, compress=True)
+        )
+
+    def is_valid(self) -> bool:
+        """False too while the page asks, so that the admin shows it again."""
+        return super().is_valid() and not self.page.is_asking
 
     def drop(self, *names: str) -> None:
         for name in names:
@@ -87,7 +122,7 @@ class EditForm(_ModelForm):
 
     @cached_property
     def changed_data(self) -> list[str]:
-        return [name for name in self.fields if self._is_changed(name)]
+        return [name for name in self.fields if self._differs(name, self.initial)]
 
     def edited_values(self) -> dict[str, Any]:
         """By attribute name, what the person changed of the model's fields."""
@@ -119,6 +154,9 @@ class EditForm(_ModelForm):
     def save_instance(self) -> None:
         self.instance.save()
 
+    def check_stored(self) -> None:
+        """Refuses what shows only once all the forms of the page are stored."""
+
     @contextmanager
     def refusing(self) -> Iterator[None]:
         try:
@@ -143,18 +181,81 @@ class EditForm(_ModelForm):
             if known and stored and stored not in known and isinstance(field, forms.ChoiceField):
                 field.choices = [*field.choices, (stored, stored)]  # type: ignore[misc]
 
-    def _is_changed(self, name: str) -> bool:
+    def _differs(self, name: str, values: dict[str, Any]) -> bool:
+        """Whether what was sent for this field isn't its value in `values`."""
         bound = self[name]
         if bound.field.widget.value_omitted_from_data(self.data, self.files, bound.html_name):
             return False
-        if isinstance(bound.initial, str) and isinstance(bound.data, str):
+        value = values.get(name, bound.field.initial)
+        if isinstance(value, str) and isinstance(bound.data, str):
             # Browsers change line ends, and fields strip white space.
-            return bound.initial.strip().splitlines() != bound.data.strip().splitlines()
-        return bound.field.has_changed(bound.initial, bound.data)
+            return value.strip().splitlines() != bound.data.strip().splitlines()
+        return bound.field.has_changed(value, bound.data)
+
+    def _catch_up(self, stored: dict[str, Any]) -> None:
+        """Where another save is in the way of the edits, makes the page show the edits on top of it."""
+        if self.instance._state.adding:
+            return
+        edited = {name for name in self.fields if self._differs(name, self.initial)}
+        done = {name for name in edited if name in stored and not self._differs(name, stored)}
+        self.initial |= {name: stored[name] for name in done}
+        edited -= done
+        if "data" in edited:
+            self._catch_up_with_data(stored["data"])
+        at_stake = {basis for name in edited - {"data"} for basis in self.rests_on(name)}
+        overtaken = [
+            name
+            for name in self.fields
+            if name in at_stake
+            and not same_json(self.initial.get(name), stored.get(name))
+            and self._differs(name, stored)
+        ]
+        if not overtaken:
+            return
+        kept = self.keeps_typed(edited, stored)
+        data: Any = self.data
+        self.data = data = data.copy()
+        for name in overtaken:
+            self.initial[name] = value = stored.get(name)
+            label, words = self.stored_in_words(name, value)
+            self._clashes[str(label)] = words
+            if name not in kept:
+                data.setlist(self.add_prefix(name), value if isinstance(value, list) else [value])
+
+    def _catch_up_with_data(self, offered: dict[str, Any]) -> None:
+        try:
+            typed = self.fields["data"].clean(self["data"].data)
+        except ValidationError:
+            return
+        shown, stored = self.initial["data"], as_map(self.instance.data)
+        # A key is asked about only once, or one that each run writes could never be saved.
+        asked = self.initial.setdefault("asked_keys", [])
+        for key, value in changed_keys(shown, typed).items():
+            theirs = (stored if key in shown else offered).get(key, ABSENT)
+            if key in asked or same_json(theirs, shown.get(key, ABSENT)) or same_json(theirs, value):
+                continue
+            asked.append(key)
+            if key in offered or theirs is ABSENT:
+                self.initial["data"] = with_changes(self.initial["data"], {key: theirs})
+            label = _("The data's “%(key)s”") % {"key": key}
+            self._clashes[label] = "" if theirs is ABSENT else Row.of(key, theirs).text
 
     def _post_clean(self) -> None:
         """In place of ModelForm's, which copies every value to the instance. The models check in save()."""
         if not self._is_readable:
             self.add_error(None, _("This page is too old to save. Open it again, and repeat your changes."))
+        elif self._clashes:
+            self._report_clashes()
         elif self.page.refused and self.page.refused.prefix == self.prefix:
             self.report(self.page.refused.error)
+
+    def _report_clashes(self) -> None:
+        for label, stored in self._clashes.items():
+            if stored:
+                words = _("%(label)s was changed to “%(value)s” after you opened this page.")
+            else:
+                words = _("%(label)s was cleared after you opened this page.")
+            self.add_error(None, words % {"label": label, "value": Truncator(stored).chars(300)})
+        self.add_error(
+            None, _("Nothing was saved. What you typed is still here: check it, and save again to keep it.")
+        )

@@ -72,7 +72,7 @@ class JobForm(EditForm):
         # The page may move a key between the job and its triggers, which are saved after it.
         self.instance.save_before_triggers()
 
-    def check_triggers(self) -> None:
+    def check_stored(self) -> None:
         if {"target", "data"} & set(self.changed_data):
             with self.refusing():
                 self.instance.check_triggers()

@@ -1,33 +1,40 @@
-"""Between a schedule and the fields that edit it."""
+"""The fields that edit a schedule, and the way from one to the other and back."""
 
 import re
 from collections.abc import Mapping
-from datetime import datetime, time, tzinfo
+from datetime import tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.dates import WEEKDAYS_ABBR
-from django.utils.translation import gettext, gettext_lazy
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
+from django_quartz.admin.forms.times import read_instant, write_instant, write_time
+from django_quartz.models.fields import as_validation_error
 from django_quartz.schedules import At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
 from django_quartz.schedules.inputs import tidy
 from django_quartz.schedules.wording import WEEKDAY_CODES
-from django_quartz.validation import check_instant, invalid
+from django_quartz.schedules.zones import read_zone_name
+from django_quartz.validation import invalid
 
 KINDS = {
-    "cron": gettext_lazy("Cron expression"),
-    "every": gettext_lazy("Interval"),
-    "window": gettext_lazy("Daily window"),
-    "at": gettext_lazy("Once"),
+    "cron": _("Cron expression"),
+    "daily": _("Time of day"),
+    "every": _("Interval"),
+    "window": _("Daily window"),
+    "at": _("Once"),
 }
-#: The fields that each kind reads. A fault of the whole schedule shows at the first.
+#: The fields that each kind reads, besides the zone. A fault of the whole schedule shows at the first.
 FIELDS_OF = {
-    "cron": ("expression", "tz"),
-    "every": ("interval", "repeat", "tz"),
-    "window": ("interval", "window_start", "window_end", "weekdays", "tz"),
-    "at": ("instant", "tz"),
+    "cron": ("expression",),
+    "daily": ("time_of_day", "weekdays"),
+    "every": ("interval", "repeat"),
+    "window": ("interval", "window_start", "window_end", "weekdays"),
+    "at": ("instant",),
 }
 WEEKDAYS = [(code, WEEKDAYS_ABBR[number]) for number, code in enumerate(WEEKDAY_CODES)]
 
@@ -37,33 +44,91 @@ _AMOUNT = re.compile(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?([a-z]+)(?:,? and |, ?| |
 _BLAMED = {"start": "window_start", "end": "window_end"}
 
 
+def text_field(
+    label: Any, example: str, help_text: Any = "", max_length: int = 200, **attrs: str
+) -> forms.Field:
+    widget = forms.TextInput({"class": "vTextField", "placeholder": example, "spellcheck": "false", **attrs})
+    return forms.CharField(
+        label=label, help_text=help_text, required=False, max_length=max_length, widget=widget
+    )
+
+
+class ScheduleFields(forms.Form):
+    kind = forms.ChoiceField(label=_("Schedule"), choices=list(KINDS.items()), initial="cron")
+    expression = text_field(
+        _("Expression"),
+        "0 30 2 * * ?",
+        _("Second, minute, hour, day, month, weekday and perhaps year; or Unix's five fields."),
+        max_length=10_000,
+    )
+    time_of_day = text_field(_("Time"), "09:00")
+    interval = text_field(_("Every"), "15 minutes", _("From seconds to years, such as “1 hour 30 minutes”."))
+    repeat = forms.IntegerField(
+        label=_("Repeat"),
+        help_text=_("Fires after the first. Blank is for ever. A new schedule counts them from now."),
+        required=False,
+    )
+    window_start = text_field(_("From"), "09:00")
+    window_end = text_field(_("To"), "17:00")
+    weekdays = forms.MultipleChoiceField(
+        label=_("On"),
+        choices=WEEKDAYS,
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "quartz-weekdays"}),
+    )
+    instant = text_field(
+        _("At"), "2027-12-24 18:00", _("A time in the past fires at once, if you confirm it.")
+    )
+    tz = text_field(_("Time zone"), "Europe/Berlin", list="quartz-zones")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, field in self.fields.items():
+            # By this the styles hide what the chosen kind doesn't read.
+            if kinds := [kind for kind, names in FIELDS_OF.items() if name in names]:
+                field.widget.attrs["data-kinds"] = " ".join(kinds)
+
+
+FIELD_NAMES = tuple(ScheduleFields.base_fields)
+
+
+def blank_values() -> dict[str, Any]:
+    given = {"kind": "cron", "weekdays": list(WEEKDAY_CODES), "tz": timezone.get_current_timezone_name()}
+    return dict.fromkeys(FIELD_NAMES) | given
+
+
 def values_of(schedule: Schedule) -> dict[str, Any]:
-    values: dict[str, Any] = {"tz": schedule.tz or timezone.get_current_timezone_name()}
+    """A schedule that can't be read here gives blank fields."""
+    values = blank_values() | {"tz": str(zone_of(schedule))}
     if isinstance(schedule, Cron):
-        return values | {"kind": "cron", "expression": schedule.expression}
+        return values | {"expression": schedule.expression}
     if isinstance(schedule, At):
         return values | {"kind": "at", "instant": write_instant(schedule.instant, zone_of(schedule))}
-    amounts = {unit: amount for unit in _UNITS if (amount := getattr(schedule, unit, 0))}
-    words = (f"{amount} {unit[:-1] if amount == 1 else unit}" for unit, amount in amounts.items())
-    values["interval"] = " ".join(words) or "0 seconds"
     if isinstance(schedule, Every):
-        return values | {"kind": "every", "repeat": schedule.repeat}
-    assert isinstance(schedule, DailyWindow)
+        return values | {"kind": "every", "interval": _write_interval(schedule), "repeat": schedule.repeat}
+    if not isinstance(schedule, DailyWindow):
+        return values
+    values["weekdays"] = list(schedule.weekdays)
+    if schedule.start == schedule.end and schedule.hours == 24:
+        return values | {"kind": "daily", "time_of_day": write_time(schedule.start)}
     ends = {"window_start": write_time(schedule.start), "window_end": write_time(schedule.end)}
-    return values | ends | {"kind": "window", "weekdays": list(schedule.weekdays)}
+    return values | ends | {"kind": "window", "interval": _write_interval(schedule)}
 
 
 def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
     """Raises a ValidationError that is keyed by the form's field."""
     kind, tz = values["kind"], str(zone)
     for name in FIELDS_OF[kind]:
-        if name not in ("tz", "repeat") and not values[name]:
+        if name != "repeat" and not values[name]:
             raise ValidationError({name: ValidationError(gettext("This field is required."), "required")})
     try:
         if kind == "cron":
             return Cron(values["expression"], tz)
         if kind == "at":
             return At(read_instant("instant", values["instant"], zone), tz)
+        if kind == "daily":  # As a Cron, it couldn't be told from an expression that someone typed.
+            at = values["time_of_day"]
+            return DailyWindow(at, at, hours=24, weekdays=values["weekdays"], tz=tz)
         amounts = _read_interval(values["interval"])
         if kind == "every":
             return Every(**amounts, repeat=values["repeat"], tz=tz)
@@ -73,7 +138,14 @@ def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
         return DailyWindow(start, end, **amounts, weekdays=values["weekdays"], tz=tz)
     except InvalidSchedule as error:
         blamed = _BLAMED.get(error.field or "", error.field)
-        raise invalid(blamed if blamed in FIELDS_OF[kind] else FIELDS_OF[kind][0], str(error)) from error
+        message = str(error).removeprefix(f"{error.field}: ")
+        raise invalid(blamed if blamed in FIELDS_OF[kind] else FIELDS_OF[kind][0], message) from error
+
+
+def read_zone(text: str) -> tzinfo:
+    with as_validation_error("tz"):
+        name = read_zone_name(text)
+    return ZoneInfo(name) if name else timezone.get_current_timezone()
 
 
 def zone_of(schedule: Schedule) -> tzinfo:
@@ -81,30 +153,10 @@ def zone_of(schedule: Schedule) -> tzinfo:
     return schedule.zone if schedule.tz else timezone.get_current_timezone()
 
 
-def write_time(value: time) -> str:
-    return value.isoformat("seconds" if value.second else "minutes")
-
-
-def write_instant(instant: datetime | None, zone: tzinfo) -> str:
-    if instant is None:
-        return ""
-    local = instant.astimezone(zone)
-    is_ambiguous = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
-    return (local if is_ambiguous else local.replace(tzinfo=None)).isoformat(" ", "seconds")
-
-
-def read_instant(name: str, text: str, zone: tzinfo) -> datetime:
-    field = forms.DateTimeField(
-        error_messages={"invalid": gettext("Write a date and a time, such as 2027-12-24 18:00.")}
-    )
-    try:
-        with timezone.override(zone):
-            instant: datetime = field.clean(tidy(text))
-    except ValidationError as error:
-        advice = gettext(" Choose another time, or add its offset, such as +01:00.")
-        raise invalid(name, error.messages[0] + advice * (error.code == "ambiguous_timezone")) from error
-    check_instant(name, instant)
-    return instant
+def _write_interval(schedule: Every | DailyWindow) -> str:
+    amounts = {unit: amount for unit in _UNITS if (amount := getattr(schedule, unit, 0))}
+    words = (f"{amount} {unit[:-1] if amount == 1 else unit}" for unit, amount in amounts.items())
+    return " ".join(words) or "0 seconds"
 
 
 def _read_interval(text: str) -> dict[str, Any]:

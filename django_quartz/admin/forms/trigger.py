@@ -1,107 +1,93 @@
 from copy import copy
 from datetime import datetime, tzinfo
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import BLANK_CHOICE_DASH
-from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
-from django_quartz.admin.forms import schedules
+from django_quartz.admin.forms import schedules, times
 from django_quartz.admin.forms.data import DataField
 from django_quartz.admin.forms.edit_form import EditForm
-from django_quartz.models import Calendar, Trigger
-from django_quartz.models.fields import as_validation_error
-from django_quartz.models.unreadable import UnreadableSchedule
-from django_quartz.schedules.zones import read_zone_name
+from django_quartz.admin.forms.schedules import FIELD_NAMES, FIELDS_OF, ScheduleFields, text_field
+from django_quartz.models import Trigger
 from django_quartz.validation import invalid
 
 _CONTROLS = ("paused", "unschedule", "reschedule")
+_BOUNDS = ("start_at", "end_at")
 
 
-def _text(label: Any, example: str, help_text: Any = "", max_length: int = 200, **attrs: str) -> forms.Field:
-    widget = forms.TextInput({"class": "vTextField", "placeholder": example, "spellcheck": "false", **attrs})
-    return forms.CharField(
-        label=label, help_text=help_text, required=False, max_length=max_length, widget=widget
-    )
-
-
-class TimingForm(EditForm):
+class TimingForm(EditForm, ScheduleFields):
     """The fields on which a trigger's fire times depend."""
 
-    kind = forms.ChoiceField(label=_("Schedule"), choices=list(schedules.KINDS.items()), initial="cron")
-    expression = _text(
-        _("Expression"),
-        "0 30 2 * * ?",
-        _("Second, minute, hour, day, month, weekday and perhaps year; or Unix's five fields."),
-        max_length=10_000,
+    start_at = text_field(_("Start"), "2027-12-24 18:00", _("In the trigger's time zone. Blank is now."))
+    end_at = text_field(
+        _("End"),
+        "2027-12-24 18:00",
+        _("In the trigger's time zone. A date alone includes that day. Blank is never."),
     )
-    interval = _text(_("Every"), "15 minutes", _("From seconds to years, such as “1 hour 30 minutes”."))
-    repeat = forms.IntegerField(
-        label=_("Repeat"),
-        help_text=_("Fires after the first. Blank is for ever. A new schedule counts them from now."),
-        required=False,
-    )
-    window_start = _text(_("From"), "09:00")
-    window_end = _text(_("To"), "17:00")
-    weekdays = forms.MultipleChoiceField(
-        label=_("On"),
-        choices=schedules.WEEKDAYS,
-        required=False,
-        widget=forms.CheckboxSelectMultiple({"class": "quartz-weekdays"}),
-    )
-    instant = _text(_("At"), "2027-12-24 18:00", _("A time in the past fires at once."))
-    tz = _text(_("Time zone"), "Europe/Berlin", list="quartz-zones")
-    start_at = _text(_("Start"), "2027-12-24 18:00", _("In the trigger's time zone. Blank is now."))
-    end_at = _text(_("End"), "2027-12-24 18:00", _("In the trigger's time zone. Blank is never."))
-    calendar = forms.TypedChoiceField(label=_("Calendar"), coerce=int, empty_value=None, required=False)
 
     #: The zone that was typed, once the form is clean.
     zone: tzinfo | None = None
+    _has_new_schedule = False
 
     class Meta:
         model = Trigger
-        fields = ("on_excluded",)
+        fields = ("calendar", "on_excluded")
+
+    @property
+    def timing_fields(self) -> list[str]:
+        return list(TimingForm.base_fields)
 
     def prepare(self) -> None:
         trigger = self.instance
-        self.fields["calendar"].choices = [*BLANK_CHOICE_DASH, *self.page.calendars]  # type: ignore[attr-defined]
-        self.initial |= {
-            "tz": timezone.get_current_timezone_name(),
-            "weekdays": [code for code, _name in schedules.WEEKDAYS],
-            "calendar": trigger.calendar_id,
-            "start_at": "",
-            "end_at": "",
-            "was_unscheduled": trigger.unscheduled,
-        }
-        if not trigger._state.adding:
-            zone = schedules.zone_of(trigger.schedule)
-            if isinstance(trigger.schedule, UnreadableSchedule):
-                self.initial |= {"kind": "cron", "expression": ""}
-            else:
-                self.initial |= schedules.values_of(trigger.schedule)
-            for name in ("start_at", "end_at"):
-                self.initial[name] = schedules.write_instant(getattr(trigger, name), zone)
         self._timing: dict[str, Any] = {}
+        if calendar := self.fields.get("calendar"):
+            # Left to itself, each form of a page would query them.
+            calendar.choices = [*BLANK_CHOICE_DASH, *self.page.calendars]  # type: ignore[attr-defined]
+            calendar.widget.can_delete_related = False
+        self.initial["was_unscheduled"] = trigger.unscheduled
+        if trigger._state.adding:
+            self.initial |= schedules.blank_values() | dict.fromkeys(_BOUNDS, "")
+            return
+        zone = schedules.zone_of(trigger.schedule)
+        self.initial |= schedules.values_of(trigger.schedule)
+        self.initial["start_at"] = times.write_instant(trigger.start_at, zone)
+        self.initial["end_at"] = times.write_end(trigger.end_at, zone)
+
+    def rests_on(self, name: str) -> set[str]:
+        if name == "tz":
+            return {*FIELD_NAMES, *_BOUNDS}
+        if name in FIELD_NAMES:
+            return set(FIELD_NAMES)
+        return {name, "tz"} if name in _BOUNDS else {name}
+
+    def keeps_typed(self, edited: set[str], stored: dict[str, Any]) -> set[str]:
+        """An edit of one kind of schedule would be lost in the hidden fields of another."""
+        kind = self["kind"].data
+        names = {"kind", *FIELDS_OF.get(kind, ())}
+        return edited | names if kind != stored["kind"] and edited & names else edited
+
+    def stored_in_words(self, name: str, value: Any) -> tuple[Any, str]:
+        if name in FIELD_NAMES and name != "tz":
+            return self.fields["kind"].label, self.instance.schedule.describe()
+        return super().stored_in_words(name, value)
 
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
         if not (self.instance._state.adding or set(self.changed_data) - set(_CONTROLS)):
             return values
-        if "kind" not in values or not values.keys() >= set(schedules.FIELDS_OF[values["kind"]]):
+        if "kind" not in values or not values.keys() >= {"tz", *FIELDS_OF[values["kind"]]}:
             return values
         try:
-            with as_validation_error("tz"):
-                zone = ZoneInfo(read_zone_name(values["tz"] or timezone.get_current_timezone_name()) or "")
+            self.zone = zone = schedules.read_zone(values["tz"])
         except ValidationError as error:
             self.report(error)
             return values
-        self.zone = zone
-        for name in ("schedule", "start_at", "end_at"):
+        for name in ("schedule", *_BOUNDS):
             try:
                 self._timing |= self._schedule(zone) if name == "schedule" else self._bound(name, zone)
             except ValidationError as error:
@@ -109,18 +95,12 @@ class TimingForm(EditForm):
         return values
 
     def edited_values(self) -> dict[str, Any]:
-        values = {k: v for k, v in super().edited_values().items() if k not in ("start_at", "end_at")}
-        if values.get("calendar") is not None:
-            calendars = Calendar.objects.with_bases({values["calendar"]})
-            if values["calendar"] not in calendars:
-                raise invalid("calendar", gettext("This calendar has been deleted."))
-            values["calendar"] = calendars[values["calendar"]]
-        return values | self._timing
+        return {k: v for k, v in super().edited_values().items() if k not in _BOUNDS} | self._timing
 
     @property
     def revives(self) -> bool:
         """A new schedule undoes an unscheduling, but only one that the page showed."""
-        return bool(self.initial["was_unscheduled"]) and "schedule" in self._timing
+        return bool(self.initial["was_unscheduled"]) and self._has_new_schedule
 
     def draft(self, now: datetime) -> Trigger:
         """The trigger as saving would leave it, without a write."""
@@ -135,23 +115,29 @@ class TimingForm(EditForm):
 
     def field_for(self, name: str) -> str:
         kind = self.data.get(self.add_prefix("kind"))
-        return schedules.FIELDS_OF[kind][0] if name == "schedule" and kind in schedules.FIELDS_OF else name
+        return FIELDS_OF[kind][0] if name == "schedule" and kind in FIELDS_OF else name
 
     def _schedule(self, zone: tzinfo) -> dict[str, Any]:
-        names = {"kind", *schedules.FIELDS_OF[self.cleaned_data["kind"]]}
-        if self.instance._state.adding or names & set(self.changed_data):
+        if self.instance._state.adding:
             return {"schedule": schedules.schedule_of(self.cleaned_data, zone)}
-        return {}
+        if {"kind", "tz", *FIELDS_OF[self.cleaned_data["kind"]]}.isdisjoint(self.changed_data):
+            return {}
+        typed, stored = schedules.schedule_of(self.cleaned_data, zone), self.instance.schedule
+        if schedules.values_of(typed) == schedules.values_of(stored):
+            return {}  # Spelt otherwise, and perhaps without the fraction of a second that isn't shown.
+        self._has_new_schedule = typed != stored
+        return {"schedule": typed}
 
     def _bound(self, name: str, zone: tzinfo) -> dict[str, Any]:
         stored = getattr(self.instance, name)
         # In a new zone, a time to come keeps its wall time, and one that has passed keeps its instant.
-        follows_zone = "tz" in self.changed_data and stored and stored > db.now()
+        follows_zone = str(zone) != self.initial["tz"] and stored and stored > db.now()
         if name not in self.cleaned_data or not (name in self.changed_data or follows_zone):
             return {}
-        if text := self.cleaned_data[name]:
-            return {name: schedules.read_instant(name, text, zone)}
-        return {name: db.now() if name == "start_at" else None}
+        text = self.cleaned_data[name]
+        if name == "end_at":
+            return {name: times.read_end(name, text, zone) if text else None}
+        return {name: times.read_instant(name, text, zone) if text else db.now()}
 
 
 class TriggerForm(TimingForm):
@@ -162,7 +148,7 @@ class TriggerForm(TimingForm):
 
     class Meta:
         model = Trigger
-        fields = ("name", "on_excluded", "misfire", "priority", "jitter")
+        fields = ("name", "calendar", "on_excluded", "misfire", "priority", "jitter")
         help_texts = {
             "name": _("Blank makes one up."),
             "misfire": _("What to do about fires that are too late, as after downtime."),

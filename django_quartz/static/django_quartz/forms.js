@@ -1,15 +1,12 @@
 // What makes the forms quicker to use. They work without it.
 "use strict";
 {
-    const TIMING = [
-        "kind", "expression", "interval", "repeat", "window_start", "window_end", "weekdays", "instant", "tz",
-        "start_at", "end_at", "calendar", "on_excluded",
-    ];
-    const nameOf = input => input.name.split("-").pop();
+    const nameOf = input => input.name?.split("-").pop();
 
     // The preview of a trigger's fires
 
     const pending = new WeakMap();
+    const timingOf = editor => editor.dataset.fields.split(" ");
 
     function previewSoon(editor) {
         pending.get(editor)?.abort();
@@ -19,10 +16,11 @@
     }
 
     async function preview(editor, signal) {
-        const inputs = [...editor.querySelectorAll("input, select")].filter(i => TIMING.includes(nameOf(i)));
+        const names = timingOf(editor);
         const query = new URLSearchParams({id: editor.dataset.id});
-        for (const input of inputs) {
-            if (input.type !== "checkbox" || input.checked) query.append(nameOf(input), input.value);
+        for (const input of editor.querySelectorAll("input, select")) {
+            const isSent = input.type !== "checkbox" || input.checked;
+            if (isSent && names.includes(nameOf(input))) query.append(nameOf(input), input.value);
         }
         const answer = await fetch(`${editor.dataset.url}?${query}`, {redirect: "error"})
             .then(response => response.json())
@@ -30,7 +28,7 @@
         if (signal.aborted) return;
         const box = editor.querySelector(".quartz-preview");
         box.innerHTML = answer.html;
-        for (const name of TIMING) showErrors(editor.querySelector(`.field-${name}`), answer.errors[name]);
+        for (const name of names) showErrors(editor.querySelector(`.field-${name}`), answer.errors[name]);
         if (answer.errors.__all__) box.textContent = answer.errors.__all__.join(" ");
     }
 
@@ -87,36 +85,50 @@
         }
     }
 
-    let hasEdits = false;
+    // A calendar's year, which turns without leaving the form
 
-    document.addEventListener("submit", event => {
-        const question = event.target.dataset.unsaved;
-        if (question && hasEdits && !window.confirm(question)) event.preventDefault();
-    });
+    async function showYear(link) {
+        const response = await fetch(link.href, {redirect: "error"});
+        const page = new DOMParser().parseFromString(await response.text(), "text/html");
+        document.getElementById("quartz-year").replaceChildren(...page.getElementById("quartz-year").childNodes);
+        document.querySelector(`#quartz-year [rel=${link.rel}]`).focus();
+    }
 
     document.addEventListener("input", ({target}) => {
-        hasEdits ||= Boolean(target.closest("#quartz form"));
         const row = target.closest(".quartz-data-row");
         const editor = target.closest(".quartz-editor[data-url]");
         if (row) {
             if (target.matches("input")) suggestType(row);
             keepBlankRow(row.parentElement);
-        } else if (editor && TIMING.includes(nameOf(target))) {
+        } else if (editor && timingOf(editor).includes(nameOf(target))) {
             previewSoon(editor);
         } else if (target.id === "id_target") {
             showTarget(target.value);
         }
+        // It was about other values. Saving asks again.
+        target.form?.querySelector(".quartz-question")?.setAttribute("inert", "");
     });
 
-    document.addEventListener("click", ({target}) => {
-        const row = target.closest(".quartz-remove")?.parentElement;
+    document.addEventListener("click", event => {
+        const row = event.target.closest(".quartz-remove")?.parentElement;
         if (row && row !== rowsOf(row.parentElement).at(-1)) row.remove();
+        const arrow = event.target.closest("#quartz-year a[rel]");
+        if (arrow) {
+            event.preventDefault();
+            showYear(arrow).catch(() => location.assign(arrow.href));
+        }
     });
 
     document.addEventListener("DOMContentLoaded", () => {
-        // A form that comes back with errors shows what was typed, not what is stored.
-        if (!document.querySelector("[data-has-errors]")) return;
-        hasEdits = true;
+        // A popup sends no event of the browser's when it adds or renames a calendar in a select.
+        new MutationObserver(changes => {
+            for (const {target} of changes) {
+                const editor = target.closest("select")?.closest(".quartz-editor[data-url]");
+                if (editor && !editor.closest(".empty-form")) previewSoon(editor);
+            }
+        }).observe(document.body, {childList: true, subtree: true});
+        // A form that has come back shows what was typed, not what is stored.
+        if (!document.querySelector("[data-sent]")) return;
         const path = document.getElementById("id_target")?.value;
         if (path && document.querySelector(`template[data-target="${CSS.escape(path)}"]`)) showTarget(path);
         for (const editor of document.querySelectorAll(".quartz-editor[data-url]")) {

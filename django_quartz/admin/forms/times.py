@@ -1,0 +1,78 @@
+"""Times as people read and type them, in a schedule's zone."""
+
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.dateparse import parse_date
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+
+from django_quartz.models.timing import TICK
+from django_quartz.schedules.inputs import tidy
+from django_quartz.validation import check_instant, invalid
+
+
+def show_instant(instant: datetime, zone: tzinfo) -> str:
+    local = instant.astimezone(zone)
+    return f"{date_format(local, 'D')} {local:%Y-%m-%d %H:%M:%S %Z}"
+
+
+def write_time(value: time) -> str:
+    return value.isoformat("seconds" if value.second else "minutes")
+
+
+def write_instant(instant: datetime | None, zone: tzinfo) -> str:
+    if instant is None:
+        return ""
+    local = instant.astimezone(zone)
+    is_ambiguous = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+    return (local if is_ambiguous else local.replace(tzinfo=None)).isoformat(" ", "seconds")
+
+
+def write_end(instant: datetime | None, zone: tzinfo) -> str:
+    if instant and instant == _end_of(day := instant.astimezone(zone).date(), zone):
+        return day.isoformat()
+    return write_instant(instant, zone)
+
+
+def read_instant(name: str, text: str, zone: tzinfo) -> datetime:
+    if day := _bare_date(name, text):
+        return _start_of(day, zone)
+    field = forms.DateTimeField(
+        error_messages={"invalid": _("Write a date and a time, such as 2027-12-24 18:00.")}
+    )
+    try:
+        with timezone.override(zone):
+            instant: datetime = field.clean(tidy(text))
+    except ValidationError as error:
+        if error.code != "ambiguous_timezone":
+            raise invalid(name, error.messages[0]) from error
+        advice = _("The clocks skip or repeat this time. Choose another, or add its offset, such as +01:00.")
+        raise invalid(name, advice) from error
+    check_instant(name, instant)
+    return instant
+
+
+def read_end(name: str, text: str, zone: tzinfo) -> datetime:
+    """A date without a time includes that day."""
+    day = _bare_date(name, text)
+    return _end_of(day, zone) if day else read_instant(name, text, zone)
+
+
+def _bare_date(name: str, text: str) -> date | None:
+    try:
+        day = parse_date(tidy(text)) or forms.DateField().clean(tidy(text))
+    except (ValueError, ValidationError):
+        return None
+    check_instant(name, datetime.combine(day, time.min, UTC))
+    return day
+
+
+def _start_of(day: date, zone: tzinfo) -> datetime:
+    return datetime.combine(day, time.min, zone).astimezone(UTC)
+
+
+def _end_of(day: date, zone: tzinfo) -> datetime:
+    return _start_of(day + timedelta(days=1), zone) - TICK
