@@ -5,6 +5,10 @@ take the node for alive, or find its port in use.
 """
 
 import os
+import sys
+import traceback
+from contextlib import suppress
+from typing import NoReturn
 
 _withheld: set[int] = set()
 
@@ -27,6 +31,19 @@ def blank(descriptor: int) -> None:
     if nothing != descriptor:
         os.dup2(nothing, descriptor, inheritable=False)
         os.close(nothing)
+
+
+def exit_as_python_would() -> NoReturn:
+    """Ends a child that has come to the end of its job's code, with the exception that is on its way."""
+    error, status = sys.exception(), 0
+    if isinstance(error, SystemExit):
+        status = error.code if isinstance(error.code, int) else int(error.code is not None)
+    elif error is not None:
+        status = 1
+        traceback.print_exception(error)
+    with suppress(Exception):
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def _blank_withheld() -> None:

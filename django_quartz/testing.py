@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
+from asgiref.sync import sync_to_async
 from django.core.exceptions import SynchronousOnlyOperation
 from django.db import connections
 from django.utils import timezone
@@ -16,17 +17,21 @@ from django_quartz.db.guard import TransactionGuard
 from django_quartz.declared.sync import sync
 from django_quartz.errors import SchedulerError
 from django_quartz.jobs.outcome import StopCause
+from django_quartz.jobs.run_log import RunLog, capture_printing
 from django_quartz.models import Execution
 from django_quartz.runtime.attempt import Attempt
+from django_quartz.runtime.clean_start import blank_context
 from django_quartz.runtime.coroutines import completed
 from django_quartz.runtime.dispatcher import Dispatcher
 from django_quartz.runtime.run import Run
 from django_quartz.runtime.scheduler import Scheduler
 from django_quartz.runtime.services.announcer import Announcer
 from django_quartz.runtime.shared import Runtime
+from django_quartz.runtime.stop import Stop
 from django_quartz.runtime.workers import carry_out
 from django_quartz.store import live_runs
 from django_quartz.store.batch.writes import Finished
+from django_quartz.store.checkpoints import release_abandoned_processes
 from django_quartz.store.membership import end_orphans
 from django_quartz.validation import suggestion
 
@@ -58,10 +63,10 @@ class ManualScheduler(Scheduler):
         self._declared = [declared] if isinstance(declared, str) else declared
         self._exit_stack = ExitStack()
         super().__init__(**{"name": "manual", **settings, "threads": 1})
-        self._held: list[tuple[Run, Attempt]] = []
+        self._held: list[Run] = []
         self._announcer = _Recorder(self._listeners)
         self._dispatcher = Dispatcher(
-            self._member, self._runtime, self._announcer, self._hold, window=1, owns_connection=False
+            self._member, self.runtime, self._announcer, self._hold, window=1, owns_connection=False
         )
 
     def __enter__(self) -> Self:
@@ -92,6 +97,7 @@ class ManualScheduler(Scheduler):
             raise SchedulerError("Use the scheduler inside `with ManualScheduler() as scheduler:`.")
         if not all(run.ending for run in self._dispatcher.runs.values()):
             raise SchedulerError("A job can't advance its own scheduler. Use context.sleep() to take time.")
+        capture_printing()
         self._announcer.ids.clear()
         self._beat()
         self._announcer.lost(end_orphans())
@@ -109,14 +115,17 @@ class ManualScheduler(Scheduler):
         dispatcher.poll()
         dispatcher.dispatch(claim_until=min(self.now, end), read_until=end)
         while self._held:
-            carry_out(*self._held.pop(), TransactionGuard(connections.all()), lambda: None)
+            run = self._held.pop()
+            carry_out(run, TransactionGuard(connections.all()), blank_context(), lambda: None)
             dispatcher.dispatch(claim_until=None, read_until=end)
+            if run.firing.options.process:
+                release_abandoned_processes(self._member.id, ())
             dispatcher.agenda.forget()
         return dispatcher.agenda.next_moment()
 
     def _hold(self, run: Run) -> None:
-        attempt = run.attempt = _VirtualAttempt(run, self._runtime, self._clock)
-        self._held.append((run, attempt))
+        run.attempt = _VirtualAttempt(run, self.runtime, self._clock)
+        self._held.append(run)
 
     def _beat(self) -> None:
         if self._is_open and not self._member.beat(in_standby=not self._is_active):
@@ -185,35 +194,44 @@ class _Recorder(Announcer):
 
 
 class _VirtualAttempt(Attempt):
-    """With no dispatcher thread to tell it, it finds out about stop requests whenever the job asks."""
-
     is_in_test = True
 
     def __init__(self, run: Run, runtime: Runtime, clock: _VirtualClock) -> None:
         super().__init__(run.firing, runtime)
+        self._stop = _VirtualStop(run, self._log, clock)
+
+
+class _VirtualStop(Stop):
+    """With no other thread to tell it, it finds out about stop requests whenever the job asks."""
+
+    def __init__(self, run: Run, log: RunLog, clock: _VirtualClock) -> None:
+        super().__init__(run.firing, log)
         self._run, self._clock = run, clock
 
-    def is_stopped(self) -> bool:
-        if self.stop_cause is None:
+    def is_requested(self) -> bool:
+        if self.cause is None:
             if self._run.seconds_left(self._clock.now()) <= 0:
                 self._run.request_stop(StopCause.TIMEOUT)
-            elif cause := self._stored_stop_cause():
+            elif cause := self._stored_cause():
                 self._run.request_stop(StopCause(cause))
-        return super().is_stopped()
+        return super().is_requested()
 
     def sleep(self, seconds: float) -> None:
-        if not self.is_stopped():
+        if not self.is_requested():
             now = self._clock.now()
             self._clock.move_to(now + timedelta(seconds=min(seconds, self._run.seconds_left(now))))
-            self.is_stopped()
+            self.is_requested()
 
-    def _stored_stop_cause(self) -> str:
+    async def asleep(self, seconds: float) -> None:
+        await sync_to_async(self.sleep)(seconds)
+
+    def _stored_cause(self) -> str:
         try:
-            return live_runs.stop_causes([self.firing.node_id]).get(self._run.id, StopCause.REQUEST)
+            return live_runs.stop_causes([self._run.firing.node_id]).get(self._run.id, StopCause.REQUEST)
         except SynchronousOnlyOperation:  # An async job can't query from its event loop.
             return ""
 
-    def _call_stop_hook(self, hook: Callable[[], Any]) -> None:
+    def _call_hook(self, hook: Callable[[], Any]) -> None:
         completed(hook())
 
 

@@ -8,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
+import psutil
 from django.db import connection
 
 from tests.support import wait_until
@@ -75,3 +76,11 @@ class NodeProcess:
     def kill(self):
         self.process.kill()
         self.wait()
+
+
+def is_running(pid):
+    """A zombie isn't: a container may have nobody to reap it."""
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

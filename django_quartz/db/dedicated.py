@@ -2,7 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from zlib import crc32
 
@@ -91,6 +91,11 @@ def announce_repeatable(connection: BaseDatabaseWrapper) -> None:
 def slot_count(threads: int) -> int:
     """Each worker may have a spare, and each of those a child process."""
     return SERVICE_SLOTS + 4 * threads
+
+
+def child_of(worker: Owner, threads: int) -> Owner:
+    """For the process of that worker's run."""
+    return replace(worker, slot=worker.slot + 2 * threads)
 
 
 def node_name(token: str) -> str:

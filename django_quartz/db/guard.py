@@ -15,14 +15,14 @@ class TransactionGuard:
     """
 
     def __init__(self, guarded: Iterable[BaseDatabaseWrapper]) -> None:
-        self._guarded = list(guarded)
+        self.connections = list(guarded)
         self._entered: list[tuple[BaseDatabaseWrapper, int, str | None]] = []
         #: Whether the code left a transaction open, which was then rolled back.
         self.left_open = False
 
     def __enter__(self) -> None:
         self._entered = []
-        for connection in self._guarded:
+        for connection in self.connections:
             depth = private.atomic_depth(connection)
             # A test case's transaction must outlive a job's failed query.
             savepoint = connection.savepoint() if depth else None

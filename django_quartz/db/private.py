@@ -7,6 +7,7 @@ act when they wait for the database. Django documents no way to do either.
 One use is elsewhere, since it is an override: `_post_clean()` in the admin's EditForm.
 """
 
+import atexit
 import os
 from asyncio import AbstractEventLoop, SelectorEventLoop
 from collections.abc import Callable, Iterator, Mapping
@@ -272,6 +273,19 @@ def has_nothing_left(loop: Any) -> bool:
     if any(state.get(name, True) for name in ("_ready", "_scheduled", "_asyncgens", "_default_executor")):
         return False
     return len(state["_selector"].get_map()) == 1  # Its own socket for waking it.
+
+
+# Processes. multiprocessing documents no way to start its fork server early, and runs no exit handlers.
+
+
+def start_fork_server() -> None:
+    from multiprocessing import forkserver
+
+    forkserver.ensure_running()
+
+
+def run_exit_handlers() -> None:
+    atexit._run_exitfuncs()
 
 
 # Tests. Its documented traces, such as mail.outbox, also appear outside tests.

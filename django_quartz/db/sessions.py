@@ -10,7 +10,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 
 from django_quartz.db import dedicated, drivers, private, routing
-from django_quartz.db.dedicated import Dedicated, lock_name, node_name, slot_count, thread_name
+from django_quartz.db.dedicated import Dedicated, Owner, lock_name, node_name, slot_count, thread_name
 from django_quartz.log import logger
 
 _OF_NODE = "FROM pg_stat_activity WHERE starts_with(application_name, %s) AND pid <> pg_backend_pid()"
@@ -65,6 +65,23 @@ def end_transaction_of(worker: BaseDatabaseWrapper) -> None:
     elif worker.vendor == "mysql":
         with routing.connection().cursor() as cursor:
             _end_holder(cursor, _lock_of(worker, own))
+
+
+def end_session_of_child(child: Owner, alias: str) -> None:
+    """A server goes on with the statement of a process that has died, and keeps its locks meanwhile."""
+    connection = connections[alias]
+    if connection.vendor == "sqlite":
+        return
+    try:
+        private.check_before_next_use(connection)
+        with dedicated.own_work(connection), connection.cursor() as cursor:
+            if connection.vendor == "mysql":
+                _end_holder(cursor, lock_name(child.token, child.slot, alias))
+            elif connection.vendor == "postgresql" and drivers.is_direct(connection):
+                its_own = "split_part(application_name, ' ', 1) = %s"
+                _end_transactions(connection, child.token, its_own, thread_name(child.token, child.slot))
+    except Error as error:
+        logger.warning("Couldn't end the session of a run's process on the database %r: %s", alias, error)
 
 
 def cancel_query_of(worker: BaseDatabaseWrapper) -> None:

@@ -14,6 +14,8 @@ class RunControl(Protocol):
 
     def sleep(self, seconds: float) -> None: ...
 
+    async def asleep(self, seconds: float) -> None: ...
+
     def report_progress(self, progress: dict[str, Any]) -> None: ...
 
     def checkpoint(self, values: dict[str, Any]) -> None: ...
@@ -56,6 +58,10 @@ class JobContext:
     def sleep(self, seconds: float) -> None:
         """Like time.sleep, but it returns at once on a stop request."""
         self._control.sleep(seconds)
+
+    async def asleep(self, seconds: float) -> None:
+        """The same for an async job, whose other tasks go on meanwhile."""
+        await self._control.asleep(seconds)
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         """Report progress, which the admin shows. It is stored about once a second, so call it freely."""

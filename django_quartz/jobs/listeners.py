@@ -1,5 +1,6 @@
 """Base classes for hooks around runs. Override only what you need."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from django_quartz.jobs.context import JobContext
@@ -27,6 +28,10 @@ class TriggerListener:
 class JobListener:
     def job_to_be_executed(self, context: JobContext) -> None:
         """The job's code is about to be called."""
+
+    def around(self, context: JobContext) -> AbstractContextManager[object]:
+        """The job's code is called inside this, on its own thread or in its own process."""
+        return nullcontext()
 
     def job_execution_vetoed(self, context: JobContext) -> None:
         """A trigger listener vetoed the fire."""

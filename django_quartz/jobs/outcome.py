@@ -31,6 +31,10 @@ class Status(TextChoices):
     MISSED = "missed", _("Missed")
 
 
+#: How a run may end that is logged as an error, if its node sees it end.
+FAILURES = (Status.FAILED, Status.TIMED_OUT)
+
+
 class StopCause(TextChoices):
     REQUEST = "request", _("Requested")
     TIMEOUT = "timeout", _("Timeout")

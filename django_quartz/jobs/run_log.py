@@ -1,11 +1,15 @@
-"""Keeps what a run logs."""
+"""Keeps what a run logs and prints."""
 
+import inspect
+import io
 import logging
-import threading
+import os
+import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TextIO
 
 from django.conf import settings
 
@@ -19,27 +23,72 @@ class RunLog:
 
     def __init__(self) -> None:
         self._tail = bytearray()
-        self._lock = threading.Lock()
 
     def write(self, text: str) -> None:
-        encoded = storable_text(text[-MAX_TEXT:], limit=8 * MAX_TEXT).encode()
-        with self._lock:
-            self._tail += encoded
-            del self._tail[:-MAX_TEXT]
+        # Each step is atomic. A lock could be held across a fork, or when a signal handler prints.
+        self._tail += storable_text(text[-MAX_TEXT:], limit=8 * MAX_TEXT).encode()
+        del self._tail[:-MAX_TEXT]
 
     def text(self) -> str:
-        with self._lock:
-            return self._tail.decode(errors="ignore")  # The cut may have split a character.
+        return self._tail[-MAX_TEXT:].decode(errors="ignore")  # The cut may have split a character.
 
 
 current_log: ContextVar[RunLog | None] = ContextVar("current_log", default=None)
 
 
-def capture_logging(target_path: str) -> None:
-    """See that what this target logs reaches its runs' logs."""
+class _Tee:
+    """A console stream that copies what a run writes into that run's log."""
+
+    def __init__(self, console: TextIO) -> None:
+        self._console = console
+
+    def write(self, text: str) -> int:
+        log = current_log.get()
+        if log is not None and isinstance(text, str):
+            frame = inspect.currentframe()
+            caller = frame.f_back if frame else None
+            if not (caller and caller.f_globals is vars(logging)):  # The log has that record already.
+                log.write(text)
+        return self._console.write(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def reopen(self) -> None:
+        """In a fork. Another thread may have been writing, and then holds the stream's lock for good."""
+        old = self._console
+        if isinstance(old, io.TextIOWrapper):
+            with suppress(OSError, ValueError):
+                new = open(old.fileno(), "w", 1, old.encoding, old.errors, closefd=False)  # noqa: SIM115
+                self._console, self._old = new, old  # Collecting it would flush it.
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._console, name)
+
+
+def capture_printing() -> None:
+    for name in ("stdout", "stderr"):
+        console = getattr(sys, name)
+        if console is not None and not isinstance(console, _Tee):
+            setattr(sys, name, _Tee(console))
+
+
+def _reopen_consoles() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, _Tee):
+            stream.reopen()
+
+
+if hasattr(os, "fork"):
+    os.register_at_fork(after_in_child=_reopen_consoles)
+
+
+def capture_logging(module: str) -> None:
+    """See that what this module's package logs reaches its runs' logs."""
     _install_record_factory()
     # Python drops INFO unless told otherwise. Where the project hasn't chosen a level, keep the job's own.
-    package = _package_logger(target_path)
+    package = _package_logger(module)
     if (
         package.level == logging.NOTSET
         and logging.root.level == logging.WARNING
@@ -49,8 +98,8 @@ def capture_logging(target_path: str) -> None:
 
 
 @cache
-def _package_logger(target_path: str) -> logging.Logger:
-    return logging.getLogger(target_path.partition(".")[0])
+def _package_logger(module: str) -> logging.Logger:
+    return logging.getLogger(module.partition(".")[0])
 
 
 def _root_is_configured() -> bool:

@@ -10,9 +10,14 @@ from django_quartz.models.querysets import PrimaryQuerySet
 MAX_NODE_NAME = 200
 
 
+def spare_threads(threads: int, stuck: int) -> int:
+    """How many a node starts in place of its stuck ones."""
+    return min(stuck, threads)
+
+
 def usable_threads(threads: int, stuck: int) -> int:
-    """How many runs that aren't stuck a node has room for, with a spare for each of its threads."""
-    return min(threads, 2 * threads - stuck)
+    """How many runs that aren't stuck a node has room for."""
+    return threads + spare_threads(threads, stuck) - stuck
 
 
 class NodeQuerySet(PrimaryQuerySet["Node"]):

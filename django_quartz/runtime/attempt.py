@@ -1,33 +1,43 @@
 """One execution's code, from its first listener to its ending."""
 
+import inspect
+import os
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from asyncio import CancelledError
+from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
 
-from django_quartz.db import sessions
+from django_quartz import forks
 from django_quartz.db.guard import TransactionGuard
 from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.data import JobDataMap
 from django_quartz.jobs.errors import JobExecutionError, JobStopped
-from django_quartz.jobs.outcome import Instruction, Outcome, Status, StopCause, decide, describe_fault
+from django_quartz.jobs.listeners import Listener
+from django_quartz.jobs.outcome import (
+    FAILURES,
+    Instruction,
+    Outcome,
+    Status,
+    StopCause,
+    decide,
+    describe_fault,
+)
 from django_quartz.jobs.run_log import RunLog, capture_logging, current_log
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Instance, Target
 from django_quartz.jobs.values import storable_result, storable_text
-from django_quartz.log import log_failure, logger
 from django_quartz.runtime.coroutines import completed
-from django_quartz.runtime.hooks import call_each
-from django_quartz.runtime.run import Report
+from django_quartz.runtime.hooks import call_each, enter_each
+from django_quartz.runtime.run import Failure, Report
 from django_quartz.runtime.run_data import RunData, load_map
 from django_quartz.runtime.shared import Runtime
+from django_quartz.runtime.stacks import describe_stack
+from django_quartz.runtime.stop import Stop
 from django_quartz.store.checkpoints import Fenced
 from django_quartz.store.ending import Ending
 from django_quartz.store.firing import Firing
-
-_FAILURES = (Status.FAILED, Status.TIMED_OUT)
 
 
 class TransactionLeftOpen(Exception):
@@ -40,38 +50,33 @@ class Attempt:
     #: Whether it may be inside a test case's transaction, which never commits.
     is_in_test = False
 
-    def __init__(self, firing: Firing, runtime: Runtime) -> None:
+    def __init__(self, firing: Firing, runtime: Runtime, log: RunLog | None = None) -> None:
         self.firing, self.runtime = firing, runtime
-        self.stop_cause: StopCause | None = None
-        self._log = RunLog()
+        self.failure: Failure | None = None
+        self._log = log or RunLog()
+        self._stop = Stop(firing, self._log)
         self._progress: dict[str, Any] | None = None
         self._data: RunData | None = None
         self._result: Any = None
-        #: The reason and the exception of a failure that hasn't been logged yet.
-        self._failure: tuple[Instruction, BaseException | None] | None = None
-        self._told = False
-        self._stop_hook: Callable[[], Any] | None = None
-        self._stop_lock = threading.Lock()
-        self._stop_requested: threading.Event | None = None
+        self._thread: int | None = None
 
     # For its run, from other threads.
 
-    def request_stop(self, cause: StopCause) -> None:
-        with self._stop_lock:
-            if self.stop_cause is not None:
-                return
-            self.stop_cause = cause
-            if self._stop_requested:
-                self._stop_requested.set()
-            hook = self._stop_hook
-            self._told |= hook is not None
-        if hook is not None:
-            self._call_stop_hook(hook)
-
     def report(self) -> Report:
-        return Report(
-            self._log.text(), self._progress, self._data is not None and self._data.has_checkpointed
-        )
+        has_checkpointed = self._data is not None and self._data.has_checkpointed
+        return Report(self._log.text(), self._progress, has_checkpointed)
+
+    def request_stop(self, cause: StopCause) -> None:
+        self._stop.request(cause)
+
+    def force(self) -> None:
+        self._stop.cancel_task()
+
+    def cancel_queries(self) -> None:
+        self._stop.cancel_queries()
+
+    def stack(self) -> str:
+        return describe_stack(self._thread, self._stop.task, self._stop.loop_thread)
 
     def end_transaction(self) -> None:
         if self._data is not None:
@@ -80,16 +85,13 @@ class Attempt:
     # For the job, through its context.
 
     def is_stopped(self) -> bool:
-        if self.stop_cause is None:
-            return False
-        self._told = True
-        return True
+        return self._stop.is_requested()
 
     def sleep(self, seconds: float) -> None:
-        with self._stop_lock:
-            stop_requested = self._stop_requested = self._stop_requested or threading.Event()
-        if not self.is_stopped() and stop_requested.wait(seconds):
-            self._told = True
+        self._stop.sleep(seconds)
+
+    async def asleep(self, seconds: float) -> None:
+        await self._stop.asleep(seconds)
 
     def report_progress(self, progress: dict[str, Any]) -> None:
         self._progress = progress
@@ -105,8 +107,8 @@ class Attempt:
     # For the thread that runs it.
 
     def execute(self, guard: TransactionGuard) -> Ending:
-        """Runs the job and its listeners. Whatever goes wrong, it returns."""
-        started_at = self.runtime.clock.now()
+        started_at, self._thread = self.runtime.clock.now(), threading.get_ident()
+        self._stop.set_connections(guard.connections)
         token = current_log.set(self._log)
         try:
             context = self._context()
@@ -119,24 +121,14 @@ class Attempt:
             return self._fault(error, started_at)
         finally:
             current_log.reset(token)
+            self._stop.set_connections(())
 
     def _fault(self, error: BaseException, started_at: datetime) -> Ending:
         """The ending of a run that the scheduler couldn't start or wind up. Trying again wouldn't help."""
         instruction = Instruction(Status.FAILED, describe_fault(error, self.firing.options))
-        self._failure = instruction, error
+        self.failure = Failure(instruction, error)
         finished_at = max(started_at, self.runtime.clock.now())
         return Ending(instruction, started_at, finished_at, error=_traceback(error), log=self._log.text())
-
-    @property
-    def has_failed(self) -> bool:
-        return self._failure is not None
-
-    def log_failure(self, guard: TransactionGuard) -> None:
-        """Apart from execute(), since a handler may wait for a mail server."""
-        if self._failure is not None:
-            (instruction, error), self._failure = self._failure, None
-            with suppress(BaseException), guard:  # A log handler that raises mustn't take the thread with it.
-                log_failure(self.firing.job_key, self.firing.execution_id, *instruction[:2], error)
 
     def _context(self) -> JobContext:
         firing = self.firing
@@ -156,10 +148,16 @@ class Attempt:
             _control=self,
         )
 
+    def _target(self) -> Target:
+        return registry.resolve(self.firing.target)
+
+    def _listeners(self, target: Target) -> list[Listener]:
+        return self.runtime.listeners.for_job(self.firing.job_key, target)
+
     def _fire(self, context: JobContext, guard: TransactionGuard) -> Outcome:
-        target = registry.resolve(self.firing.target)
-        capture_logging(target.path)
-        listeners = self.runtime.listeners.for_job(context.job_key, target)
+        target = self._target()
+        capture_logging(target.module or target.path)
+        listeners = self._listeners(target)
         call_each(listeners, "trigger_fired", guard, context)
         answers = call_each(listeners, "veto_job_execution", guard, context)
         for _, answer in answers:
@@ -174,43 +172,64 @@ class Attempt:
         while True:
             call_each(listeners, "job_to_be_executed", guard, context)
             self.runtime.count_job()
-            instance, error = self._call(target, instance, context, guard)
-            told = self._told
+            instance, error = self._call(target, instance, listeners, context, guard)
+            told = self._stop.told(error)
             call_each(listeners, "job_was_executed", guard, context, error)
             wants_refire = isinstance(error, JobExecutionError) and error.refire_immediately
             if not wants_refire or context.refire_count >= self.runtime.config.max_refires:
                 break
-            told = self.is_stopped()
-            if told:
+            if self.is_stopped():
+                told = self._stop.cause
                 break
             self._log.write(f"Refiring after:\n{_traceback(error)}")
             context.refire_count += 1
         call_each(listeners, "trigger_complete", guard, context)
-        return Outcome(error, self.stop_cause if told else None)
+        return Outcome(error, told)
 
     def _call(
-        self, target: Target, instance: Instance | None, context: JobContext, guard: TransactionGuard
+        self,
+        target: Target,
+        instance: Instance | None,
+        listeners: list[Listener],
+        context: JobContext,
+        guard: TransactionGuard,
     ) -> tuple[Instance | None, BaseException | None]:
+        """Calls the job once, inside its listeners' around()."""
+        result = failure = None
         try:
-            with guard:
-                instance = instance or target.instantiate()
-                with self._stop_lock:
-                    self._stop_hook = instance.stop
-                    stopped_early = self.stop_cause is not None
+            with guard, ExitStack() as arounds:
                 try:
-                    if stopped_early:
-                        context.raise_if_stopped()
-                    result = completed(instance.execute(context))
-                finally:
-                    with self._stop_lock:
-                        self._stop_hook = None
-                result = storable_result(result)
-            if guard.left_open:
-                raise TransactionLeftOpen("The job left a transaction open or broken, so it was rolled back.")
+                    enter_each(listeners, arounds, context)
+                    instance = instance or target.instantiate()
+                    result = storable_result(self._execute(instance, context))
+                except BaseException as error:
+                    failure = error  # Even if a listener swallows it.
+                    raise
         except BaseException as error:
-            return instance, error
-        self._result = result
-        return instance, None
+            failure = error
+        if failure is None and guard.left_open:
+            failure = TransactionLeftOpen("The job left a transaction open or broken, so it was rolled back.")
+        if failure is None:
+            self._result = result
+        return instance, failure
+
+    def _execute(self, instance: Instance, context: JobContext) -> Any:
+        process = os.getpid()
+        try:
+            if self._stop.set_hook(instance.stop):
+                context.raise_if_stopped()
+            result = instance.execute(context)
+            if result is not None and inspect.isawaitable(result):
+                result = completed(self._stop.cancellable(result))
+            return result
+        except SystemExit as ending:
+            if os.getpid() != process or ending.code not in (None, 0):
+                raise
+            return None
+        finally:
+            if os.getpid() != process:  # The job has forked, and this copy is no worker.
+                forks.exit_as_python_would()
+            self._stop.set_hook(None)
 
     def _ending(self, outcome: Outcome, started_at: datetime, refire_count: int) -> Ending:
         assert self._data is not None
@@ -223,12 +242,11 @@ class Attempt:
             instruction, error = Instruction(Status.FAILED, str(fault)), fault
         elif fault:
             self._log.write(f"Not stored: {fault}\n")
-        if instruction.status in _FAILURES:
-            self._failure = instruction, error
-        elif isinstance(error, JobStopped):
-            error = (
-                None  # Where a run was when its time ran out is worth keeping. Where it was stopped isn't.
-            )
+        if instruction.status in FAILURES:
+            self.failure = Failure(instruction, error)
+        elif isinstance(error, JobStopped | CancelledError):
+            # Where a run was when its time ran out is worth keeping. Where it was stopped isn't.
+            error = None
         return Ending(
             instruction=instruction,
             started_at=started_at,
@@ -242,18 +260,6 @@ class Attempt:
             checkpoint=checkpoint,
             schedule_text=firing.origin.schedule_text if firing.origin else None,
         )
-
-    def _call_stop_hook(self, hook: Callable[[], Any]) -> None:
-        def call() -> None:
-            current_log.set(self._log)
-            try:
-                completed(hook())
-            except BaseException:
-                logger.exception("The stop() of job %s failed.", self.firing.job_key)
-            finally:
-                sessions.disconnect()
-
-        threading.Thread(target=call, name=f"quartz-stop-{self.firing.execution_id}", daemon=True).start()
 
 
 def _traceback(error: BaseException | None) -> str:

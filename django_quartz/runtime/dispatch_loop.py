@@ -10,7 +10,6 @@ from django.db import reset_queries
 
 from django_quartz import db
 from django_quartz.db import sessions
-from django_quartz.jobs.outcome import StopCause
 from django_quartz.runtime.dispatcher import Dispatcher
 from django_quartz.runtime.services.announcer import Announcer
 from django_quartz.runtime.shared import Runtime
@@ -78,9 +77,7 @@ class DispatchLoop:
         cutoff = self._clock.now() if once else None
         while True:
             if self._stopping_runs:
-                for run in self._dispatcher.runs.values():
-                    run.request_stop(StopCause.SHUTDOWN)
-            self._dispatcher.enforce_timeouts()
+                self._dispatcher.stop_runs()
             try:
                 started = self._turn(cutoff)
             except Exception as error:
@@ -135,10 +132,9 @@ class DispatchLoop:
             return
         seconds = [
             self._next_poll() - time.monotonic(),
-            dispatcher.enforce_timeouts(),
             dispatcher.stragglers.seconds_to_next_try(),
         ]
-        if self.is_claiming and dispatcher.busy_threads < self._config.threads:
+        if self.is_claiming and dispatcher.has_idle_thread:
             moment = dispatcher.agenda.next_moment()
             if cutoff is None or moment <= cutoff:
                 seconds.append((moment - self._clock.now()).total_seconds())

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from math import inf
 
 from django.db import Error
 
 from django_quartz.db.faults import is_refusal
 from django_quartz.jobs.outcome import Instruction, Status, StopCause
 from django_quartz.models import Trigger
+from django_quartz.models.node import spare_threads
 from django_quartz.runtime.agenda import Agenda
 from django_quartz.runtime.run import Run
 from django_quartz.runtime.services.announcer import Announcer
@@ -53,12 +53,18 @@ class Dispatcher:
         self._lingering: list[Run] = []
         #: A claim may have committed without our hearing of it. The next poll finds out.
         self.in_doubt = False
+        #: Hears that a run has a timeout, or was asked to stop.
+        self.on_deadline: Callable[[], None] = lambda: None
         self._watched_at: datetime | None = None
         self._write_batch = batch_writer(owns_connection=owns_connection)
 
     @property
     def busy_threads(self) -> int:
         return sum(run.holds_thread for run in [*self.runs.values(), *self._lingering])
+
+    @property
+    def has_idle_thread(self) -> bool:
+        return self.busy_threads < self._capacity()
 
     @property
     def has_busy_thread(self) -> bool:
@@ -86,24 +92,18 @@ class Dispatcher:
             self._watch_runs()
             self._watched_at = now
 
-    def enforce_timeouts(self) -> float:
-        """Asks overdue runs to stop, and returns the seconds until the next one is."""
-        now, soonest = self._clock.now(), inf
+    def stop_runs(self) -> None:
         for run in self.runs.values():
-            seconds = run.seconds_left(now)
-            if seconds <= 0:
-                run.request_stop(StopCause.TIMEOUT)
-            elif seconds < soonest:
-                soonest = seconds
-        return soonest
+            run.request_stop(StopCause.SHUTDOWN)
+        self.on_deadline()
 
     def dispatch(self, *, claim_until: datetime | None, read_until: datetime) -> int:
         """Stores what has ended and starts what is due by `claim_until`. Returns how many it started."""
         self._lingering = [run for run in self._lingering if run.holds_thread]
         ended = [run for run in self.runs.values() if run.ending]
         # A run that ends from now on keeps its place, or the node would have more claims than threads.
-        idle = self._config.threads - len(self.runs) - len(self._lingering)
-        idle += sum(not run.holds_thread for run in ended)
+        idle = sum(not run.holds_thread for run in ended) - len(self.runs) - len(self._lingering)
+        idle += self._capacity()
         endings = self._plan_endings([run for run in ended if run not in self.stragglers])
         started = 0
         for _ in range(_BATCHES_IN_A_TURN):
@@ -121,6 +121,13 @@ class Dispatcher:
         self._write(endings, [])
         return started
 
+    def _capacity(self) -> int:
+        """How many threads there are, with the stuck ones and their spares."""
+        stuck = sum(
+            run.is_written_off and run.holds_thread for run in [*self.runs.values(), *self._lingering]
+        )
+        return self._config.threads + spare_threads(self._config.threads, stuck)
+
     def _watch_runs(self) -> None:
         node_ids = {self._member.id, *(run.firing.node_id for run in self.runs.values())}
         causes = live_runs.stop_causes(node_ids)
@@ -129,6 +136,8 @@ class Dispatcher:
                 run.give_up()
             elif causes[run.id]:
                 run.request_stop(StopCause(causes[run.id]))
+            if run.stop_cause:
+                self.on_deadline()
         if unheard := causes.keys() - self.runs.keys():
             self._start_unheard(unheard)
         self.in_doubt = False
@@ -238,6 +247,8 @@ class Dispatcher:
     def _start(self, run: Run) -> None:
         self._launch(run)
         self.runs[run.id] = run
+        if run.firing.options.timeout is not None:
+            self.on_deadline()
 
     def _release(self, run: Run, *, changed_what_is_due: bool) -> None:
         del self.runs[run.id]

@@ -9,15 +9,18 @@ from django_quartz import db
 from django_quartz.db import notifications, sessions
 from django_quartz.db.schema import require_usable
 from django_quartz.declared.sync import Change, sync
+from django_quartz.jobs.targets.registry import registry
 from django_quartz.log import logger
 from django_quartz.runtime.dispatch_loop import DispatchLoop
 from django_quartz.runtime.dispatcher import Dispatcher
+from django_quartz.runtime.process.starting import warm_up
 from django_quartz.runtime.run import Run
 from django_quartz.runtime.services.announcer import QueuedAnnouncer
 from django_quartz.runtime.services.heartbeat import Heartbeat
 from django_quartz.runtime.services.housekeeper import Housekeeper
 from django_quartz.runtime.services.notifiers import MulticastNotifier, PostgresNotifier
 from django_quartz.runtime.services.reporter import Reporter
+from django_quartz.runtime.services.timekeeper import Timekeeper
 from django_quartz.runtime.services.watchdog import Watchdog
 from django_quartz.runtime.shared import Runtime
 from django_quartz.runtime.threads import Threads
@@ -47,6 +50,9 @@ class Engine:
         self.loop = DispatchLoop(self.dispatcher, runtime, self._announcer)
         self._heartbeat = Heartbeat(member, self._announcer, self._state)
         self._housekeeper = Housekeeper(member, self._announcer, self._heartbeat.interval)
+        self.workers = Workers(self.threads, runtime, self.loop.run_changed, self._heartbeat.beat_now)
+        self._timekeeper = Timekeeper(self.dispatcher.runs, runtime, self._announcer, self.workers.write_off)
+        self.dispatcher.on_deadline = self._timekeeper.look
         self._in_standby = False
 
     def open(self, on_closed: Callable[[], None]) -> list[Change]:
@@ -91,9 +97,12 @@ class Engine:
         self._serve(stack, "heartbeat", self._heartbeat)
         watch_members(self._member.id)  # A single pass may be over before its first heartbeat.
         changes = self._housekeeper.tend_cluster()
-        self._workers = Workers(self.threads, self._runtime, self.loop.run_changed)
-        stack.callback(self._workers.close)
-        self._serve(stack, "reporter", Reporter(self.dispatcher.runs, self._announcer))
+        if not self._once and any(target.options.process for target in registry):
+            warm_up()
+        stack.callback(self.workers.close)
+        self.workers.start()
+        self._serve(stack, "timekeeper", self._timekeeper)
+        self._serve(stack, "reporter", Reporter(self._member, self.dispatcher.runs, self._announcer))
         db.look_now.connect(self.loop.look)
         stack.callback(db.look_now.disconnect, self.loop.look)
         if not self._once:
@@ -126,7 +135,11 @@ class Engine:
                     logger.warning("Failed to %s: %s", doing, error)
 
     def _launch(self, run: Run) -> None:
-        self._workers.submit(run)
+        self.workers.submit(run)
 
-    def _state(self) -> dict[str, bool]:
-        return {"in_standby": self._in_standby, "dispatcher_stalled": self.loop.is_stalled}
+    def _state(self) -> dict[str, Any]:
+        return {
+            "in_standby": self._in_standby,
+            "dispatcher_stalled": self.loop.is_stalled,
+            "stuck_threads": self.workers.stuck_threads,
+        }

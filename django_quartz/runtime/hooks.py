@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -9,13 +10,23 @@ from typing import Any
 from django.utils.module_loading import import_string
 
 from django_quartz.db.guard import TransactionGuard
-from django_quartz.jobs.listeners import Listener, SchedulerPlugin
+from django_quartz.jobs.context import JobContext
+from django_quartz.jobs.listeners import JobListener, Listener, SchedulerPlugin
 from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.log import logger
 from django_quartz.runtime.coroutines import completed
 from django_quartz.store.batch.writes import Finished
 
 Patterns = str | Sequence[str] | None
+_RUN_HOOKS = (
+    "trigger_fired",
+    "veto_job_execution",
+    "job_execution_vetoed",
+    "job_to_be_executed",
+    "around",
+    "job_was_executed",
+    "trigger_complete",
+)
 
 
 class Listeners:
@@ -59,6 +70,28 @@ def call_each(
                 logger.exception("%s.%s failed.", name, hook)
                 answers.append((name, error))
     return answers
+
+
+def enter_each(listeners: Iterable[Listener], stack: ExitStack, context: JobContext) -> None:
+    """Enters each listener's around(), the first outermost."""
+    for listener in listeners:
+        if _overrides(listener, "around"):
+            manager = listener.around(context)  # type: ignore[union-attr]
+            if not isinstance(manager, AbstractContextManager):
+                raise TypeError(
+                    f"{path_of(type(listener))}.around() must return a context manager that isn't async. "
+                    "Put @contextmanager on it."
+                )
+            stack.enter_context(manager)
+
+
+def hears_of_runs(listener: Listener) -> bool:
+    return any(_overrides(listener, hook) for hook in _RUN_HOOKS)
+
+
+def _overrides(listener: Listener, hook: str) -> bool:
+    method = getattr(listener, hook, None)
+    return method is not None and getattr(method, "__module__", "") != JobListener.__module__
 
 
 def listener_maker(entry: Any) -> Callable[[], Listener]:

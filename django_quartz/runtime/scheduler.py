@@ -19,6 +19,7 @@ from django_quartz.models.node import MAX_NODE_NAME
 from django_quartz.runtime.database_clock import DatabaseClock
 from django_quartz.runtime.engine import Engine
 from django_quartz.runtime.hooks import Listeners, Patterns, call_each, load_listener, plugin_maker
+from django_quartz.runtime.process import entry
 from django_quartz.runtime.services.announcer import guard_all
 from django_quartz.runtime.shared import Runtime
 from django_quartz.runtime.waiting import wait_interruptibly
@@ -67,14 +68,14 @@ class Scheduler:
         self._once = once
         self._member = Member(name, groups, self.config)
         self._listeners = Listeners()
-        self._runtime = Runtime(self.config, self._make_clock(), self._listeners)
+        self.runtime = Runtime(self.config, self._make_clock(), self._listeners)
         self._engine: Engine | None = None
         self._lock = threading.RLock()
         self._is_open = self._is_active = self._is_shutdown = False
         self._closed = threading.Event()
-        for entry in self.config.listeners:
-            self._listeners.add(*load_listener(entry))
-        self._plugins = {name: plugin_maker(entry)() for name, entry in self.config.plugins.items()}
+        for given in self.config.listeners:
+            self._listeners.add(*load_listener(given))
+        self._plugins = {name: plugin_maker(given)() for name, given in self.config.plugins.items()}
         for plugin_name, plugin in self._plugins.items():
             plugin.initialize(plugin_name, self)
 
@@ -85,7 +86,7 @@ class Scheduler:
             groups=tuple(self._member.groups),
             threads=self.config.threads,
             busy_threads=self._engine.dispatcher.busy_threads if self._engine else 0,
-            jobs_executed=self._runtime.jobs_executed,
+            jobs_executed=self.runtime.jobs_executed,
             running_since=self._member.started_at,
             in_standby=not self._is_active,
             is_shutdown=self._is_shutdown,
@@ -106,7 +107,7 @@ class Scheduler:
                 raise SchedulerError(
                     "This scheduler has been shut down and can't start again. Make a new one."
                 )
-            if self._is_active:
+            if self._is_active or entry.is_loading:
                 return
             if not self._is_open:
                 self._open_with_plugins()
@@ -177,7 +178,7 @@ class Scheduler:
 
     def _open(self) -> None:
         self._member.declarations = self._declarations().to_json()
-        engine = Engine(self._member, self._runtime, once=self._once)
+        engine = Engine(self._member, self.runtime, once=self._once)
         self.synced = engine.open(self._on_closed)
         self._engine = engine
 

@@ -8,7 +8,9 @@ from django.db.models.fields.json import KT
 
 from django_quartz import db
 from django_quartz.jobs.data_changes import DataChanges, apply_changes, unopposed
-from django_quartz.models import Checkpoint, Execution, JobDetail
+from django_quartz.jobs.outcome import Status
+from django_quartz.models import Checkpoint, Execution, JobDetail, Node
+from django_quartz.models.execution import ExecutionQuerySet
 
 
 class Fenced(Exception):
@@ -78,9 +80,23 @@ def tend_checkpoints(ids: Collection[int] | None = None) -> None:
         "pk", "number", "is_running", "published"
     ):
         if not is_running:
-            _remove(execution_id)
+            if not _waits_for_its_node().filter(pk=execution_id).exists():
+                _remove(execution_id)
         elif number != int(published or 0):
             publish_checkpoint(execution_id)
+
+
+def release_abandoned_processes(node_id: int, still_going: Collection[int]) -> None:
+    """For their own node, which alone knows that their processes are gone."""
+    for execution_id in _waits_for_its_node().filter(node_id=node_id).ids():
+        if execution_id not in still_going:
+            _remove(execution_id)
+
+
+def _waits_for_its_node() -> ExecutionQuerySet:
+    """Abandoned runs that keep their overlap lock until their node has killed their process."""
+    its_node = Node.objects.members().filter(pk=OuterRef("node_id"))
+    return Execution.objects.blocking().filter(Exists(its_node), in_process=True, status=Status.ABANDONED)
 
 
 def _remove(execution_id: int) -> None:

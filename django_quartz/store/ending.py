@@ -36,7 +36,7 @@ class Ending(NamedTuple):
     @classmethod
     def from_outside(cls, run: Execution, instruction: Instruction) -> "Ending":
         """For a run whose node doesn't report its end. What it has reported so far stays."""
-        return cls(instruction, run.started_at, db.now(), log=run.log, progress=run.progress)
+        return cls(instruction, run.started_at, db.now(), error=run.error, log=run.log, progress=run.progress)
 
     def plainer(self, error: Exception) -> "Ending | None":
         """With one thing less for the database to refuse: letters beyond ASCII, the data, or what follows."""

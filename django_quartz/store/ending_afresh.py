@@ -50,11 +50,12 @@ def _plan_under_locks(ids: Collection[int], ending_of: Callable[[Execution], End
 
 def abandon_runs(ids: Collection[int]) -> list[int]:
     """Ends runs whose code goes on, without waiting for it. Returns the ids of those that it ended."""
-    instruction = Instruction(Status.ABANDONED, "Given up on. Its code may still be running.")
     runs = list(Execution.objects.filter(pk__in=ids).running().defer("data").locked())
     with_checkpoint = set(Checkpoint.objects.filter(pk__in=ids).ids())
     writes = []
     for run, firing in zip(runs, read_firings(runs, {}), strict=True):
+        fate = "Its node kills its process." if run.in_process else "Its code may still be running."
+        instruction = Instruction(Status.ABANDONED, f"Given up on. {fate}")
         write = plan_ending(firing, Ending.from_outside(run, instruction)._replace(checkpoint=None))
         if run.pk in with_checkpoint:
             # An open checkpoint may yet commit with its work, and the job's next run must know of it.

@@ -14,14 +14,18 @@ def stop_causes(node_ids: Collection[int | None]) -> dict[int, str]:
     return dict(Execution.objects.running().filter(node_id__in=node_ids).values_list("pk", "stop_cause"))
 
 
-def report(execution_id: int, log: str, progress: dict[str, Any] | None, cause: StopCause | None) -> bool:
-    """Stores a run's log and progress so far, and the node's own stop request. False if it must wait."""
+def report(
+    execution_id: int, log: str, progress: dict[str, Any] | None, cause: StopCause | None, stack: str
+) -> bool:
+    """Stores a run's log and progress, the node's own stop request, and any stack. False if locked."""
     run = Execution.objects.filter(pk=execution_id).running()
     with db.transaction():
         if not run.locked(skip_locked=True).ids():
             return False
         if cause:
             run.filter(stop_cause="").update(stop_cause=cause, stop_requested_at=db.now())
+        if stack:
+            run.filter(stuck_at=None).update(stuck_at=db.now(), error=stack)
         run.update(log=log, progress=progress)
     return True
 

@@ -57,7 +57,7 @@ class Member:
         )
         self.id, self._targets_revision = node.pk, -1
 
-    def beat(self, *, in_standby: bool, dispatcher_stalled: bool = False) -> bool:
+    def beat(self, *, in_standby: bool, dispatcher_stalled: bool = False, stuck_threads: int = 0) -> bool:
         """Says that this node is alive. False if it has been taken for dead, and must join again."""
         revision = registry.revision
         targets = {} if revision == self._targets_revision else {"targets": registry.paths()}
@@ -66,6 +66,7 @@ class Member:
             suspected_at=None,
             in_standby=in_standby,
             dispatcher_stalled=dispatcher_stalled,
+            stuck_threads=stuck_threads,
             **targets,
         )
         self._targets_revision = revision

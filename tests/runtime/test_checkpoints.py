@@ -8,21 +8,13 @@ from contextlib import suppress
 import pytest
 from asgiref.sync import sync_to_async
 from django.db import DatabaseError, connection, transaction
+from django.test.utils import CaptureQueriesContext
 
-from django_quartz import job
 from django_quartz.models import JobDetail
 from django_quartz.runtime.checkpoint_writer import CheckpointWriter
 from testproject.shop.models import Member
 from tests.cluster.marks import needs_postgresql
-from tests.support import make_job
-
-in_both_kinds_of_test = pytest.mark.parametrize(
-    "mode",
-    [
-        pytest.param("savepoints", marks=pytest.mark.django_db),
-        pytest.param("transactions", marks=pytest.mark.django_db(transaction=True)),
-    ],
-)
+from tests.runtime.anywhere import everywhere, with_real_commits
 
 
 class Undo(Exception):
@@ -30,24 +22,24 @@ class Undo(Exception):
 
 
 @pytest.fixture(params=["at once", "later"])
-def run(request, scheduler, monkeypatch):
+def run(run, place, request, monkeypatch):
     """On a node, a checkpoint reaches the job's data after its commit, or with the run's ending."""
-    monkeypatch.setattr(
-        "django_quartz.runtime.run_data.CheckpointWriter",
-        lambda firing, **_: CheckpointWriter(firing, publishes_in_transaction=request.param == "at once"),
-    )
+    if place in ("test case", "manual"):
+        monkeypatch.setattr(
+            "django_quartz.runtime.run_data.CheckpointWriter",
+            lambda firing, **_: CheckpointWriter(firing, publishes_in_transaction=request.param == "at once"),
+        )
+    elif request.param == "at once":
+        pytest.skip("A node chooses for itself.")
 
-    def run_once(function, **options):
-        JobDetail.objects.all().delete()
-        make_job(job(function), data={"cursor": 0}, **options).run_now()
-        [execution] = scheduler.run_due()
-        return execution, JobDetail.objects.get().data
+    def run_with_cursor(function, **options):
+        return run(function, data={"cursor": 0}, **options), JobDetail.objects.get(name="job").data
 
-    return run_once
+    return run_with_cursor
 
 
-@in_both_kinds_of_test
-def test_a_checkpoint_that_is_repeated_after_a_rollback_is_stored(run, mode):
+@everywhere
+def test_a_checkpoint_that_is_repeated_after_a_rollback_is_stored(run):
     def twice(context):
         with suppress(Undo), transaction.atomic():
             context.checkpoint(cursor=1)
@@ -58,28 +50,29 @@ def test_a_checkpoint_that_is_repeated_after_a_rollback_is_stored(run, mode):
     assert run(twice, persist_data=False)[1] == {"cursor": 1}
 
 
-@pytest.mark.django_db(transaction=True)
+@with_real_commits
 @pytest.mark.parametrize("hook_raises", [False, True])
 def test_commit_hooks_that_read_the_data_or_raise_rewind_nothing(run, hook_raises):
     def batches(context):
         def hook():
             seen.append(context.data["cursor"])
+            context.progress(len(seen), message=str(seen))
             if hook_raises and len(seen) == 3:
                 raise Undo
 
+        seen = []
         for _ in range(3):
             with transaction.atomic():
                 transaction.on_commit(hook)
                 context.checkpoint(cursor=context.job_data["cursor"] + 1)
 
-    seen = []
     execution, data = run(batches)
-    assert (seen, data) == ([1, 2, 3], {"cursor": 3})
+    assert (execution.progress["message"], data) == ("[1, 2, 3]", {"cursor": 3})
     assert execution.status == ("failed" if hook_raises else "succeeded")
 
 
 @needs_postgresql
-@pytest.mark.django_db(transaction=True)
+@with_real_commits
 def test_a_commit_that_the_server_turns_into_a_rollback_is_one(run):
     def swallows_an_error(context):
         with transaction.atomic():
@@ -93,18 +86,18 @@ def test_a_commit_that_the_server_turns_into_a_rollback_is_one(run):
     assert (execution.result, data) == ([1, 0], {"cursor": 0})
 
 
-@in_both_kinds_of_test
-def test_a_coroutine_sees_a_rollback(run, mode):
-    def batch(context, cursor):
-        with suppress(Undo), transaction.atomic():
-            context.checkpoint(cursor=cursor)
-            if cursor == 2:
-                raise Undo
-
+@everywhere
+def test_a_coroutine_sees_a_rollback(run):
     async def batches(context):
+        def batch(cursor):
+            with suppress(Undo), transaction.atomic():
+                context.checkpoint(cursor=cursor)
+                if cursor == 2:
+                    raise Undo
+
         seen = []
         for cursor in (1, 2):
-            await sync_to_async(batch)(context, cursor)
+            await sync_to_async(batch)(cursor)
             seen.append(context.job_data["cursor"])
         return seen
 
@@ -112,8 +105,8 @@ def test_a_coroutine_sees_a_rollback(run, mode):
     assert (execution.result, data) == ([1, 1], {"cursor": 1})
 
 
-@in_both_kinds_of_test
-def test_a_change_after_a_checkpoint_that_rolls_back_does_not_move_its_cursor(run, mode):
+@everywhere
+def test_a_change_after_a_checkpoint_that_rolls_back_does_not_move_its_cursor(run):
     def goes_on(context):
         with transaction.atomic():
             context.checkpoint(cursor=1)
@@ -164,23 +157,21 @@ class Mix:
             transaction.set_rollback(fate == "mark")
 
 
-@in_both_kinds_of_test
-def test_any_mix_of_checkpoints_rollbacks_and_hooks_stores_what_committed(run, mode):
+@everywhere
+def test_any_mix_of_checkpoints_rollbacks_and_hooks_stores_what_committed(run, place):
     def mixed(context):
-        mixes.append(Mix(len(mixes), context))
-        mixes[-1].steps()
+        mix = Mix(seed, context)
+        mix.steps()
+        return mix.mismatches, mix.data, mix.work
 
-    mixes = []
-    for seed in range(40):
+    for seed in range(10 if place == "process" else 40):
         Member.objects.all().delete()
         execution, data = run(mixed)
-        mix = mixes[seed]
-        assert (execution.status, mix.mismatches) == ("succeeded", []), (seed, execution.error)
-        assert (data, Member.objects.count()) == (mix.data, mix.work), seed
+        assert execution.result == [[], data, Member.objects.count()], (seed, execution.error)
 
 
-@in_both_kinds_of_test
-def test_a_list_that_is_passed_is_stored_as_it_was_at_the_checkpoint(run, mode):
+@everywhere
+def test_a_list_that_is_passed_is_stored_as_it_was_at_the_checkpoint(run):
     def appends_first(context):
         done = []
         for item in (1, 2, 3):
@@ -193,8 +184,8 @@ def test_a_list_that_is_passed_is_stored_as_it_was_at_the_checkpoint(run, mode):
     assert run(appends_first)[1]["done"] == [1, 2]
 
 
-@in_both_kinds_of_test
-def test_a_list_that_the_job_holds_is_rolled_back_in_place(run, mode):
+@everywhere
+def test_a_list_that_the_job_holds_is_rolled_back_in_place(run):
     def holds(context):
         context.checkpoint(state={"done": []})
         done = context.job_data["state"]["done"]
@@ -207,7 +198,7 @@ def test_a_list_that_the_job_holds_is_rolled_back_in_place(run, mode):
     assert run(holds)[1]["state"] == {"done": [1, 3]}
 
 
-@pytest.mark.django_db(transaction=True)
+@with_real_commits
 def test_threads_that_read_the_data_meanwhile_make_it_skip_nothing(run):
     def batches(context):
         def read():
@@ -232,12 +223,12 @@ def test_threads_that_read_the_data_meanwhile_make_it_skip_nothing(run):
     assert sorted(map(int, Member.objects.values_list("name", flat=True))) == list(range(1, 51))
 
 
-@pytest.mark.django_db(transaction=True)
-def test_only_the_keys_that_an_open_checkpoint_changed_cost_a_query(run, django_assert_num_queries):
-    @transaction.atomic
+@with_real_commits
+def test_only_the_keys_that_an_open_checkpoint_changed_cost_a_query(run):
     def reads(context):
-        context.checkpoint(other=1)
-        with django_assert_num_queries(0):
-            return context.data["cursor"]
+        with transaction.atomic():
+            context.checkpoint(other=1)
+            with CaptureQueriesContext(connection) as queries:
+                return context.data["cursor"], len(queries)
 
-    assert run(reads)[0].result == 0
+    assert run(reads)[0].result == [0, 0]

@@ -42,7 +42,7 @@ def recorded():
 class Recorder(TriggerListener, JobListener, SchedulerListener, SchedulerPlugin):
     def __init__(self, prefix=""):
         for base in Recorder.__bases__:
-            for hook in (name for name in vars(base) if not name.startswith("_")):
+            for hook in (name for name in vars(base) if not name.startswith("_") and name != "around"):
                 setattr(self, hook, lambda *arguments, hook=hook: calls.append(prefix + hook))
 
 

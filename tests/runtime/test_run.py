@@ -14,6 +14,7 @@ from django_quartz.models import JobDetail, Trigger
 from django_quartz.testing import ManualScheduler
 from testproject.shop.jobs import BadJob1, BadJob2
 from testproject.shop.models import Member
+from tests.runtime.anywhere import everywhere, with_real_commits
 from tests.support import START, at, make_job, statuses
 
 logger = logging.getLogger(__name__)
@@ -108,13 +109,7 @@ def fails_a_query(context):
         cursor.execute("SELECT * FROM no_such_table")
 
 
-@pytest.mark.parametrize(
-    "mode",
-    [
-        pytest.param("savepoints", marks=pytest.mark.django_db),
-        pytest.param("transactions", marks=pytest.mark.django_db(transaction=True)),
-    ],
-)
+@everywhere
 @pytest.mark.parametrize(
     ("misbehave", "status", "expected"),
     [
@@ -122,7 +117,7 @@ def fails_a_query(context):
         (lambda context: raises(ValueError("x" * 10**6)), "failed", "ValueError: xxx"),
         (lambda context: raises(Unprintable()), "failed", "Unprintable"),
         (lambda context: raises(KeyboardInterrupt()), "failed", "KeyboardInterrupt"),
-        (lambda context: sys.exit(), "failed", "sys.exit()"),
+        (lambda context: sys.exit(3), "failed", "sys.exit(3)"),
         (lambda context: context.job_data.update(a={1}), "failed", "of type set"),
         (lambda context: context.progress(float("nan")), "failed", "nan"),
         (nests_a_set, "failed", "job_data['bad'][0] is of type set"),
@@ -134,14 +129,24 @@ def fails_a_query(context):
         (lambda context: Unprintable(), "succeeded", "Unprintable object"),
     ],
 )
-def test_a_misbehaving_job_ends_with_a_readable_cause(scheduler, caplog, mode, misbehave, status, expected):
+def test_a_misbehaving_job_ends_with_a_readable_cause(run, caplog, misbehave, status, expected):
     caplog.set_level(logging.CRITICAL, "django.quartz")  # pytest can't report a lone surrogate.
-    schedule(job(lambda context: misbehave(context)), Every(seconds=1))
-    runs = scheduler.advance(seconds=1)
-    assert statuses(runs) == [status, status]
-    assert expected in (runs[0].reason if status == "failed" else runs[0].result)
-    assert len(runs[0].error) <= 64 * 1024
+    for execution in (run(misbehave), run(misbehave)):
+        assert execution.status == status
+        assert expected in (execution.reason if status == "failed" else execution.result)
+        assert len(execution.error) <= 64 * 1024
     assert not Member.objects.exists()
+
+
+@everywhere
+@pytest.mark.parametrize("status", [None, 0])
+def test_an_exit_without_an_error_is_a_success(run, status):
+    def exits(context):
+        context.job_data["done"] = True
+        sys.exit(status)
+
+    execution = run(exits, retries=1)
+    assert (execution.status, execution.error, execution.job.data) == ("succeeded", "", {"done": True})
 
 
 def test_in_a_test_case_a_job_that_swallows_a_failed_query_does_not_seem_to_succeed(scheduler):
@@ -157,40 +162,90 @@ def test_in_a_test_case_a_job_that_swallows_a_failed_query_does_not_seem_to_succ
     assert "rolled back" in run.reason
 
 
-def test_the_keys_that_can_be_stored_are(scheduler):
-    schedule(job(lambda context: nests_a_set(context)), START)
-    scheduler.run_due()
-    assert JobDetail.objects.get().data == {"good": 1}
+@everywhere
+def test_the_keys_that_can_be_stored_are(run):
+    assert run(nests_a_set).job.data == {"good": 1}
 
 
-@pytest.mark.django_db(transaction=True)
-@pytest.mark.parametrize(
-    "begin", [lambda: transaction.set_autocommit(False), lambda: connection.cursor().execute("BEGIN")]
-)
-def test_a_transaction_begun_by_hand_is_rolled_back(scheduler, begin):
-    @job
-    def forgets_to_commit():
-        begin()
+@everywhere
+def test_data_is_kept_after_a_failure_and_an_edit_meanwhile_stands(run):
+    def changes(context):
+        detail = JobDetail.objects.get(name="job")
+        detail.data["edited"] = "operator"
+        detail.save()
+        context.job_data.update(edited="job", count=context.data["count"] + 1)
+        del context.job_data["old"]
+        raise RuntimeError
+
+    execution = run(changes, data={"count": 1, "edited": "", "old": "é"})
+    assert (execution.status, execution.job.data) == ("failed", {"count": 2, "edited": "operator"})
+
+
+@everywhere
+def test_a_failure_is_retried_or_unschedules_as_the_job_says(run):
+    run(lambda context: 1 / 0, retries=1, retry_delay=3600)
+    assert Trigger.objects.get(kind="retry").attempt == 2
+
+    def gives_up(context):
+        JobDetail.objects.get(name="job").add_trigger("0 0 1 1 *")
+        raise JobExecutionError("Enough.", unschedule_all_triggers=True)
+
+    run(gives_up, retries=1)
+    assert not Trigger.objects.filter(job__name="job", next_fire_time__isnull=False).exists()
+
+
+@everywhere
+def test_the_context_has_what_the_history_says(run):
+    def tells(context):
+        times = [context.scheduled_time.isoformat(), context.nominal_time.isoformat()]
+        return [context.job_key, context.trigger_key, context.execution_id, context.attempt, *times]
+
+    execution = run(tells)
+    times = [execution.scheduled_time.isoformat()] * 2
+    assert execution.result == ["DEFAULT.job", execution.trigger_key, execution.pk, 1, *times]
+    assert execution.scheduled_time <= execution.started_at <= execution.finished_at
+
+
+@with_real_commits
+@pytest.mark.parametrize("by_sql", [False, True])
+def test_a_transaction_begun_by_hand_is_rolled_back(run, by_sql):
+    def forgets_to_commit(context):
+        if by_sql:
+            connection.cursor().execute("BEGIN")
+        else:
+            transaction.set_autocommit(False)
         Member.objects.create(name="uncommitted")
 
-    schedule(forgets_to_commit, START)
-    assert statuses(scheduler.run_due()) == ["failed"]
+    assert run(forgets_to_commit).status == "failed"
     assert (transaction.get_autocommit(), Member.objects.count()) == (True, 0)
 
 
-def test_a_run_keeps_its_progress_and_the_last_of_its_log(scheduler):
-    @job
+@everywhere
+def test_a_run_keeps_its_progress_and_the_last_of_its_log(run):
     def chatty(context):
         for number in range(3000):
             logger.info("line %s é\0", number)
             context.progress(number + 1, 3000, "working")
 
-    schedule(chatty, START)
-    logger.warning("not in a run")
-    [run] = scheduler.run_due()
-    assert run.progress == {"done": 3000, "total": 3000, "message": "working"}
-    assert run.log.endswith(f"INFO {__name__}: line 2999 é\\x00\n")
-    assert 64 * 1024 - 4 < len(run.log.encode()) <= 64 * 1024
+    execution = run(chatty)
+    assert execution.progress == {"done": 3000, "total": 3000, "message": "working"}
+    assert execution.log.endswith(f"INFO {__name__}: line 2999 é\\x00\n")
+    assert 64 * 1024 - 4 < len(execution.log.encode()) <= 64 * 1024
+
+
+@everywhere
+def test_what_a_run_prints_joins_its_log_and_a_record_is_there_once(run):
+    def prints(context):
+        print("out é")
+        print("err", file=sys.stderr)
+        alone = logging.getLogger("nobody.handles.this")
+        alone.propagate = False
+        alone.warning("by the last resort")
+
+    print("not in a run")
+    lines = run(prints).log.splitlines()
+    assert lines[:2] == ["out é", "err"]
+    assert [line.partition(": ")[2] for line in lines[2:]] == ["by the last resort"]
 
 
 def test_a_failure_is_mailed_to_the_admins_without_its_data(scheduler, settings, mailoutbox, caplog):

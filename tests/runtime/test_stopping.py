@@ -1,67 +1,100 @@
+import asyncio
+import threading
+
 import pytest
+from asgiref.sync import sync_to_async
 
 from django_quartz import Every, Job, JobExecutionError, job, schedule
-from django_quartz.models import Execution, JobDetail
-from tests.support import START, at, make_job, statuses
+from django_quartz.models import Execution, JobDetail, Trigger
+from tests.runtime.anywhere import everywhere
+from tests.support import START, at, make_job, statuses, wait_until
 
 
 def stop_own_job():
-    JobDetail.objects.get().stop()
+    JobDetail.objects.get(group="DEFAULT").stop()
 
 
-@pytest.mark.parametrize(
-    "look",
-    [
-        lambda context: context.is_stopped(),
-        lambda context: context.raise_if_stopped(),
-        lambda context: context.sleep(3600),
-    ],
-)
-def test_a_run_that_was_told_is_stopped_and_its_job_paused(scheduler, look):
-    @job(retries=3)
+def wait_for_the_request(context):
+    """Without looking. A ManualScheduler finds out when it is asked, and a node within a poll."""
+    stop = context._control._stop
+    wait_until(lambda: stop.cause or context._control.is_in_test)
+
+
+@everywhere
+@pytest.mark.parametrize("look", ["is_stopped", "raise_if_stopped", "sleep"])
+def test_a_run_that_was_told_is_stopped_and_its_job_paused(run, look):
     def obedient(context):
         stop_own_job()
-        look(context)
+        wait_for_the_request(context)
+        getattr(context, look)(*[3600] if look == "sleep" else [])
 
-    schedule(obedient, Every(seconds=1))
-    [run] = scheduler.advance(minutes=5)
-    assert (run.status, run.error, run.finished_at, run.job.paused) == ("stopped", "", START, True)
-
-
-def test_a_run_that_never_looked_has_succeeded(scheduler):
-    schedule(job(lambda: stop_own_job()), Every(seconds=1))
-    assert statuses(scheduler.advance(minutes=5)) == ["succeeded"]
+    execution = run(obedient, retries=3)
+    assert (execution.status, execution.error, execution.job.paused) == ("stopped", "", True)
+    assert not Trigger.objects.filter(kind="retry").exists()
 
 
-def test_a_stop_passes_through_except_exception(scheduler):
-    @job
+@everywhere
+def test_a_run_that_never_looked_has_succeeded(run):
+    def busy(context):
+        stop_own_job()
+        wait_for_the_request(context)
+
+    assert run(busy).status == "succeeded"
+
+
+@everywhere
+def test_a_stop_passes_through_except_exception(run):
     def catches_everything(context):
         stop_own_job()
+        context.sleep(3600)
         try:
             context.raise_if_stopped()
         except Exception:
             return "went on"
 
-    schedule(catches_everything, START)
-    assert [(run.status, run.result) for run in scheduler.run_due()] == [("stopped", None)]
+    execution = run(catches_everything)
+    assert (execution.status, execution.result) == ("stopped", None)
 
 
-def test_stop_is_called_and_an_error_that_it_causes_is_kept(scheduler):
-    class Download(Job):
-        is_open = True
+class Download(Job):
+    def __init__(self):
+        self.closed = threading.Event()
 
-        def execute(self, context):
-            stop_own_job()
-            context.sleep(1)
-            assert self.is_open, "closed"
+    def execute(self, context):
+        stop_own_job()
+        context.sleep(3600)
+        if self.closed.wait(30):
+            raise OSError("closed")
 
-        def stop(self):
-            self.is_open = False
+    def stop(self):
+        self.closed.set()
 
-    schedule(Download, START)
-    [run] = scheduler.run_due()
-    assert run.status == "stopped"
-    assert "closed" in run.error
+
+@everywhere
+def test_stop_is_called_and_an_error_that_it_causes_is_kept(run):
+    execution = run(stop_own_job, target=Download)
+    assert execution.status == "stopped"
+    assert "OSError: closed" in execution.error
+
+
+@everywhere
+def test_an_async_job_awaits_its_pause_while_its_other_tasks_go_on(run):
+    async def pauses(context):
+        async def meanwhile():
+            await sync_to_async(stop_own_job)()
+
+        await context.asleep(0.001)
+        await asyncio.gather(meanwhile(), context.asleep(3600))
+
+    assert run(pauses).status == "stopped"
+
+
+@everywhere
+def test_a_timeout_ends_a_pause(run):
+    async def pauses(context):
+        await context.asleep(3600)
+
+    assert run(pauses, timeout=0.2).status == "timed_out"
 
 
 def test_stopping_one_execution_leaves_the_schedule_going(scheduler):
@@ -93,15 +126,16 @@ def test_a_stop_cancels_run_nows_and_retries(scheduler):
     assert detail.triggers.regular().get().next_fire_time == at(days=1)
 
 
-def test_a_stop_ends_refiring(scheduler):
-    @job
+@everywhere
+def test_a_stop_ends_refiring(run):
     def refires(context):
         if context.refire_count == 2:
             stop_own_job()
+            wait_for_the_request(context)
         raise JobExecutionError(refire_immediately=True)
 
-    schedule(refires, START)
-    assert [(run.status, run.refire_count) for run in scheduler.run_due()] == [("stopped", 2)]
+    execution = run(refires)
+    assert (execution.status, execution.refire_count) == ("stopped", 2)
 
 
 def test_a_timeout_stops_the_run_is_logged_and_counts_as_a_failure(scheduler, caplog):

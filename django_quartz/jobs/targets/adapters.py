@@ -73,6 +73,7 @@ def command_target(path: str) -> Target:
         source=path,
         instantiate=lambda: Instance(execute),
         description=f"Runs `manage.py {name}`.",
+        module=str(get_commands()[name]),
     )
 
 

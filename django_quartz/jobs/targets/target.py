@@ -32,6 +32,8 @@ class Target:
     source: object
     instantiate: Callable[[], Instance]
     description: str = ""
+    #: The module or package of its code, where the path doesn't begin with that.
+    module: str = ""
     #: The parameters that are filled from the data.
     parameters: Sequence[inspect.Parameter] = ()
     #: Whether the data may have keys besides the parameters.

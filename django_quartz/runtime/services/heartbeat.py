@@ -2,6 +2,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from django.db import reset_queries
 
@@ -18,7 +19,7 @@ _LONG_LOCK_SECONDS = 60
 class Heartbeat:
     """Keeps the node's row fresh and watches the others'. It needs no other table, so no lock holds it up."""
 
-    def __init__(self, member: Member, announcer: Announcer, state: Callable[[], dict[str, bool]]) -> None:
+    def __init__(self, member: Member, announcer: Announcer, state: Callable[[], dict[str, Any]]) -> None:
         self._member, self._announcer, self._state = member, announcer, state
         self.interval = member.config.node_timeout / BEATS_PER_TIMEOUT
         self._last_beat = time.monotonic()

@@ -1,0 +1,202 @@
+"""A run in its own process: the ordinary attempt on the main thread, and a thread that talks to the node."""
+
+import faulthandler
+import logging
+import multiprocessing
+import os
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from importlib import import_module
+from math import inf
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
+
+from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+
+from django_quartz import proof_of_life
+from django_quartz.conf import load_config
+from django_quartz.db import dedicated, private, sessions
+from django_quartz.db.guard import TransactionGuard
+from django_quartz.errors import SchedulerError
+from django_quartz.jobs.listeners import Listener
+from django_quartz.jobs.outcome import StopCause
+from django_quartz.jobs.run_log import RunLog, capture_printing
+from django_quartz.jobs.targets.registry import registry
+from django_quartz.jobs.targets.target import Target, path_of
+from django_quartz.jobs.values import MAX_TEXT
+from django_quartz.runtime.attempt import Attempt
+from django_quartz.runtime.clean_start import blank_context
+from django_quartz.runtime.hooks import listener_maker, plugin_maker
+from django_quartz.runtime.process import family
+from django_quartz.runtime.process.line import Line, pieces, receive, send
+from django_quartz.runtime.process.order import Order, ending_to_json
+from django_quartz.runtime.scheduler import Scheduler
+
+_TICK_SECONDS = 0.1
+#: In NODE_TIMEOUTs. After one and a half, other nodes may start the job again.
+_PATIENCE = 1.25
+
+
+def import_hooks() -> None:
+    config = load_config()
+    for entry in config.listeners:
+        listener_maker(entry)
+    for plugin in config.plugins.values():
+        plugin_maker(plugin)
+
+
+def serve(line: Line) -> NoReturn:
+    order = Order.from_json(receive(line.talk)[1])
+    _settle_in(order, line)
+    attempt = _ChildAttempt(order, line.reports)
+    talk = _Talk(line.talk, attempt, order.owner.node_timeout * _PATIENCE)
+    threading.Thread(target=talk.listen, name="quartz-line", daemon=True).start()
+    ending = blank_context().run(attempt.execute, TransactionGuard(connections.all()))
+    talk.say("ending", ending_to_json(ending))
+    _exit()
+
+
+def _settle_in(order: Order, line: Line) -> None:
+    proof_of_life.hold(order.owner.token)
+    multiprocessing.current_process().daemon = False  # A daemon may have no children.
+    multiprocessing.set_start_method(order.start_method, force=True)
+    if sys.platform != "win32":
+        faulthandler.enable(line.stacks.fileno())
+        if order.firing.options.timeout:
+            faulthandler.dump_traceback_later(order.firing.options.timeout, file=line.stacks.fileno())
+    with suppress(AttributeError):
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr] # It may be killed.
+    capture_printing()
+
+    def report_connection(connection: BaseDatabaseWrapper, **_: object) -> None:
+        send(line.reports, "connected", connection.alias)
+
+    for alias, name in order.databases.items():
+        connections.settings[alias]["NAME"] = name
+        connections[alias] = connections.create_connection(alias)
+    dedicated.dedicate(order.owner)
+    connection_created.connect(report_connection, weak=False)
+
+
+def _exit() -> NoReturn:
+    """Without waiting for the threads and processes that the job has left. The node ends those."""
+    try:
+        sessions.disconnect()
+        for child in multiprocessing.active_children():
+            child.kill()
+        private.run_exit_handlers()  # Error trackers send what they have queued.
+        logging.shutdown()
+        sys.stdout.flush()
+    finally:
+        os._exit(0)
+
+
+class _Talk:
+    def __init__(self, end: Connection, attempt: "_ChildAttempt", patience: float) -> None:
+        self._end, self._attempt, self._patience = end, attempt, patience
+        self._lock = threading.Lock()
+
+    def say(self, kind: str, value: Any = None) -> None:
+        with self._lock:
+            send(self._end, kind, value)
+
+    def listen(self) -> None:
+        """Until the node has gone, or is frozen for so long that it will be taken for dead."""
+        with suppress(OSError, EOFError):
+            silent_ticks = 0  # Not seconds, in case the whole machine was suspended.
+            while silent_ticks * _TICK_SECONDS < self._patience:
+                if self._end.poll(_TICK_SECONDS):
+                    _, stop_cause = receive(self._end)
+                    self._attempt.hear(stop_cause)
+                    silent_ticks = 0
+                    continue
+                silent_ticks += 1
+                if silent_ticks == 1:
+                    self.say("are you there")
+            self.say(
+                "complaint", f"Its process ended itself, as its node was silent for {self._patience:g} s."
+            )
+        family.kill(os.getpid())
+
+
+class _SentLog(RunLog):
+    """Each line goes at once, since those before a crash are the ones that matter."""
+
+    def __init__(self, reports: Connection) -> None:
+        super().__init__()
+        self._reports = reports
+
+    def write(self, text: str) -> None:
+        for piece in pieces(text[-MAX_TEXT:]):
+            send(self._reports, "log", piece)
+
+
+class _ChildAttempt(Attempt):
+    def __init__(self, order: Order, reports: Connection) -> None:
+        runtime = Scheduler(max_refires=order.max_refires, listeners=[], plugins={}).runtime
+        super().__init__(order.firing, runtime, _SentLog(reports))
+        self._order, self._reports = order, reports
+        self._sent_progress: object = None
+        self._progress_sent_at = -inf
+        self._has_told_of_checkpoints = False
+        self.hear(order.stop_cause)
+
+    def hear(self, stop_cause: str | None) -> None:
+        if stop_cause:
+            self.request_stop(StopCause(stop_cause))
+        self._send_progress()
+
+    def report_progress(self, progress: dict[str, Any]) -> None:
+        super().report_progress(progress)
+        if time.monotonic() - self._progress_sent_at >= _TICK_SECONDS:
+            self._send_progress()
+
+    def _send_progress(self) -> None:
+        progress = self._progress
+        if progress is not self._sent_progress:
+            self._sent_progress, self._progress_sent_at = progress, time.monotonic()
+            send(self._reports, "progress", progress)
+
+    def checkpoint(self, values: dict[str, Any]) -> None:
+        if not self._has_told_of_checkpoints:
+            self._has_told_of_checkpoints = True
+            send(self._reports, "checkpointing")
+        super().checkpoint(values)
+
+    def _call(self, *arguments: Any) -> Any:
+        send(self._reports, "calling")
+        result = super()._call(*arguments)
+        send(self._reports, "returned")
+        return result
+
+    def _target(self) -> Target:
+        path = self.firing.target
+        if registry.get(path) is None and self._order.module:
+            import_module(self._order.module)
+        target = registry.get(path)
+        if target is None:
+            raise SchedulerError(
+                f"A new process doesn't have {path}. Define it at the top level of an app's jobs.py."
+            )
+        return target
+
+    def _listeners(self, target: Target) -> list[Listener]:
+        """Made anew, as the node made its own. Plugins only if need be, since they may be slow to."""
+        wanted = Counter(self._order.listeners)
+        if not wanted:
+            return []
+        for plugins in ({}, load_config().plugins):
+            made = Scheduler(plugins=plugins).runtime.listeners.for_job(self.firing.job_key, target)
+            listeners = [listener for listener in made if path_of(type(listener)) in wanted]
+            missing = wanted - Counter(path_of(type(listener)) for listener in listeners)
+            if not missing:
+                return listeners
+        raise SchedulerError(
+            f"The listener {next(iter(missing))} exists only in the node's process. Name it in "
+            'QUARTZ["LISTENERS"], add it in a plugin\'s initialize(), or keep it from this job with jobs=.'
+        )

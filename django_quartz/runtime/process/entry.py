@@ -1,0 +1,48 @@
+"""Where a new process begins. Nothing that is imported here needs Django to be set up."""
+
+import traceback
+from functools import cache
+from importlib import import_module
+
+import django
+from django.apps import apps
+from django.conf import settings
+from django.db import connections
+
+from django_quartz.runtime.process import family
+from django_quartz.runtime.process.line import Line, send
+
+#: Has the node's sys.path for the fork server, which Python before 3.12.8 doesn't pass on.
+PATH_VARIABLE = "DJANGO_QUARTZ_PATH"
+#: A project that starts a Scheduler as it loads mustn't make a node of every child.
+is_loading = False
+
+
+@cache
+def load_project() -> None:
+    global is_loading
+    is_loading = True
+    if not apps.ready:  # The main script may have seen to it.
+        django.setup()
+    # As the system checks have on the node. Receivers are often connected on the way.
+    if getattr(settings, "ROOT_URLCONF", None):
+        import_module(settings.ROOT_URLCONF)
+    import_module("django_quartz.runtime.process.child").import_hooks()
+    for connection in connections.all(initialized_only=True):
+        connection.close()
+        if connection.settings_dict["OPTIONS"].get("pool"):
+            connection.close_pool()  # type: ignore[attr-defined]
+    is_loading = False
+
+
+def main(line: Line) -> None:
+    family.found(line.life)
+    line.withhold_from_forks()
+    line.share_reports_with_forks()
+    try:
+        load_project()
+    except BaseException as error:
+        complaint = f"A new process couldn't load the project: {error!r}"
+        send(line.talk, "complaint", f"{complaint}\n{traceback.format_exc()}")
+        return
+    import_module("django_quartz.runtime.process.child").serve(line)
