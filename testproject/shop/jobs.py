@@ -28,6 +28,13 @@ def send_reminder(order_id: int, template: str = "first") -> None:
         logger.info("Sent the %s reminder for order %s.", template, order_id)
 
 
+@job(when="0 9 * * MON", name="send-newsletter", group="shop", data={"subject": "News from the shop"})
+def send_newsletter(context: JobContext, subject: str, issue: int = 0) -> str:
+    """Sends the next issue. Give it another subject with “Run with data”: only that run uses it."""
+    context.job_data["issue"] = issue + 1
+    return f"Sent issue {issue + 1}, “{subject}”."
+
+
 class ImportCatalogue(Job):
     """Imports the supplier's catalogue, a product a second. After a stop it goes on where it was."""
 
