@@ -12,6 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from django_quartz.admin.failures import spells_of_failure
 from django_quartz.admin.lists import last_runs
 from django_quartz.admin.triggers import load_calendars
 from django_quartz.health import stamp
@@ -102,10 +103,19 @@ class Picture:
         form = "%H:%M:%S" if self.reach < timedelta(days=1) else "%m-%d %H:%M"
         return [timezone.localtime(self.start + self.reach * n / 2).strftime(form) for n in range(5)]
 
-    def add_lane(self, lane: Lane, runs: list[Any], triggers: Iterable[Trigger], read_since: Any) -> None:
-        if read_since and read_since > self.start:
-            title = gettext("Earlier runs are too many to draw")
-            lane.marks.append(Mark("unread", 0, self._slot(read_since) - 1, title))
+    def unread_until(self, runs: list[Any]) -> datetime | None:
+        """Where the runs that were read begin, if earlier ones may belong in the picture."""
+        if len(runs) < MAX_RUNS:
+            return None
+        first: datetime = runs[0].started_at or runs[0].scheduled_time
+        return first if first > self.start else None
+
+    def add_lane(
+        self, lane: Lane, runs: list[Any], triggers: Iterable[Trigger], unread: datetime | None
+    ) -> None:
+        if unread:
+            title = gettext("Of the earlier runs, only failures are drawn")
+            lane.marks.append(Mark("unread", 0, self._slot(unread) - 1, title))
         lane.marks += [*self._past(runs), *self._coming(triggers)]
         if any(mark.state != "unread" for mark in lane.marks):
             self.lanes.append(lane)
@@ -153,16 +163,23 @@ def draw(now: datetime, reach: str, notable: list[Execution]) -> Picture:
     one_offs = list(due.filter(job__durable=False)[: MAX_TRIGGERS + 1])
     picture.is_partial |= max(len(triggers), len(one_offs)) > MAX_TRIGGERS
     load_calendars([*triggers, *one_offs])
-    for job in jobs:
-        its, its_triggers = runs[job.pk], [trigger for trigger in triggers if trigger.job_id == job.pk]
-        picture.add_lane(Lane(job.key, job.pk), its, its_triggers, _read_since(its))
     newest = list(
         Execution.objects.order_by("-pk").values_list("id", "job_id", *_COLUMNS, named=True)[:MAX_RUNS]
     )
     its_jobs = JobDetail.objects.filter(pk__in={run.job_id for run in newest}, durable=True)
     standing = set(its_jobs.values_list("pk", flat=True))
+    unread = {job.pk: picture.unread_until(runs[job.pk]) for job in jobs}
+    others_unread = picture.unread_until(newest[::-1])
+    crowded = [job_id for job_id, until in unread.items() if until]
+    spells = spells_of_failure(crowded, picture.start, picture.step) if crowded or others_unread else []
+    for job in jobs:
+        its = [*runs[job.pk], *(spell for spell in spells if spell.standing_job == job.pk)]
+        its += [run for run in notable if run.job_id == job.pk]
+        its_triggers = [trigger for trigger in triggers if trigger.job_id == job.pk]
+        picture.add_lane(Lane(job.key, job.pk), its, its_triggers, unread[job.pk])
     others = [run for run in newest if run.job_id not in standing]
-    picture.add_lane(Lane(gettext("One-off jobs")), others, one_offs, _read_since(newest[::-1]))
+    others += [spell for spell in spells if spell.standing_job is None]
+    picture.add_lane(Lane(gettext("One-off jobs")), others, one_offs, others_unread)
     return picture
 
 
@@ -174,10 +191,6 @@ def _standing_jobs(picture: Picture, notable: list[Execution]) -> list[JobDetail
     ids = list(dict.fromkeys([*recent, *soonest[: MAX_JOBS + 1]]))
     jobs = JobDetail.objects.filter(pk__in=ids, durable=True).only("group", "name").in_bulk()
     return [jobs[pk] for pk in ids if pk in jobs]
-
-
-def _read_since(runs: list[Any]) -> datetime | None:
-    return runs[0].started_at or runs[0].scheduled_time if len(runs) >= MAX_RUNS else None
 
 
 def _stretches(states: dict[int, str]) -> Iterator[tuple[int, int]]:

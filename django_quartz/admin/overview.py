@@ -11,7 +11,8 @@ from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin import lanes
-from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB, FAILURES, newest_runs
+from django_quartz.admin.failures import recent_failures
+from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin
 from django_quartz.health import Cluster, TriggerStatus
 from django_quartz.models import Execution, Trigger
@@ -65,25 +66,24 @@ class OverviewAdmin(ReadOnlyAdmin):
         context: dict[str, Any] = {"now": cluster.now, "cluster": cluster, "reach": reach}
         if rights["view_node"]:
             context["nodes"] = [(n, cluster.node_state(n), cluster.threads(n)) for n in cluster.members]
-        if rights["view_trigger"]:
+        # The list of jobs shows as much of their triggers and runs, so whoever may view that sees it here.
+        sees_triggers = rights["view_trigger"] or rights["view_jobdetail"]
+        sees_runs = rights["view_execution"] or rights["view_jobdetail"]
+        context |= {"sees_triggers": sees_triggers, "sees_runs": sees_runs}
+        if sees_triggers:
             context["coming"] = [TriggerStatus.of(trigger, cluster) for trigger in _next_triggers()]
-        if rights["view_execution"]:
+        if sees_runs:
             running = list(Execution.objects.running().defer(*BULK_OF_RUN).order_by("pk")[:MAX_RUNNING])
-            failures = _last_failures()
+            failures = recent_failures(MAX_ROWS)
             more = max(len(cluster.running) - MAX_RUNNING, 0)
             context |= {"running": running, "more_running": more, "failures": failures}
-            if rights["view_trigger"]:
-                context["timeline"] = lanes.draw(cluster.now, reach, [*running, *failures])
+            if sees_triggers:
+                context["timeline"] = lanes.draw(
+                    cluster.now, reach, [*running, *(each.run for each in failures)]
+                )
         return context
 
 
 def _next_triggers() -> list[Trigger]:
     due = Trigger.objects.filter(due_at__isnull=False).order_by("due_at", "-priority", "pk")
     return list(due.select_related("job").defer(*BULK_OF_TRIGGER_WITH_JOB)[:MAX_ROWS])
-
-
-def _last_failures() -> list[Execution]:
-    runs = [
-        run for status in FAILURES for run in newest_runs("status", status).defer(*BULK_OF_RUN)[:MAX_ROWS]
-    ]
-    return sorted(runs, key=lambda run: run.finished_at or run.scheduled_time, reverse=True)[:MAX_ROWS]
