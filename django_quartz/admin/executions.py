@@ -2,86 +2,117 @@ from operator import attrgetter
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet, Value
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import PermissionDenied
+from django.db.models import F, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.admin import filters
-from django_quartz.admin.lists import BULK_OF_RUN, FAILURES, containing, found_once, is_id
+from django_quartz.admin import filters, history, queueing
+from django_quartz.admin.attempts import attempts_around
+from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin, Unfit, is_confirmed
-from django_quartz.health import Cluster
-from django_quartz.models import Execution, JobDetail
-from django_quartz.templatetags.quartz_admin import moment, span, state_cell
-
-_FEW_JOBS = 500
+from django_quartz.clock import local_now
+from django_quartz.health import Cluster, TriggerStatus, stamp
+from django_quartz.models import Execution, Trigger
+from django_quartz.templatetags.quartz_admin import exact_span, kind_mark, late, moment, state_cell
 
 
 class ExecutionAdmin(ReadOnlyAdmin):
-    list_display = ("run", "status_", "scheduled", "duration_", "node_name")
-    list_filter = (filters.JobFilter, filters.StatusFilter, ("scheduled_time", admin.DateFieldListFilter))
+    list_display = ("run", "status_", "started", "lateness_", "duration_", "node_name")
+    list_filter = (filters.JobFilter, filters.StatusFilter, filters.RunKindFilter)
     list_defer = BULK_OF_RUN
-    sortable_by = ()
+    ordering = ("-id",)
     search_fields = ("job_key",)
-    search_help_text = _("By the job's key, the reason for a failure, or # and the run's number.")
+    search_help_text = _("By a run's name or number, its job's key, its reason or its node.")
     actions = ("stop", "abandon", "run_again")
     row_actions = actions
     asking_actions = ("abandon",)
     live_template = "execution/run.html"
 
-    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
-        if not (term := search_term.strip()):
-            return queryset, False
-        if term.startswith("#") and is_id(term[1:]):
-            return queryset.filter(pk=int(term[1:])), False
-        # No index covers the history's text, so start from the few rows that indexes can single out.
-        jobs = containing(JobDetail.objects.all(), term, "group", Value("."), "name")
-        ids = list(jobs.values_list("pk", flat=True)[: _FEW_JOBS + 1])
-        matches = containing(queryset, term, "job_key", Value(" "), "reason")
-        if len(ids) <= _FEW_JOBS:
-            matches = matches.filter(Q(job__in=ids) | Q(job__isnull=True) | Q(status__in=FAILURES))
-        return found_once(queryset, matches), False
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[history.HistoryChangeList]:
+        return history.HistoryChangeList
 
-    def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
-        return ("-job_id", "-id") if "job" in request.GET else ("-id",)
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Execution]:
+        took = history.duration_until(local_now())
+        runs: QuerySet[Execution] = super().get_queryset(request).alias(took=took)
+        return runs
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        return history.search(queryset, search_term), False
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         cluster = Cluster()
         for run in rows:
             run.cluster = cluster
 
-    @admin.display(description=_("run"))
+    @admin.display(description=_("run"), ordering="job_key")
     def run(self, run: Any) -> str:
         return str(run)
 
-    @admin.display(description=_("status"))
+    @admin.display(description=_("status"), ordering="status")
     def status_(self, run: Any) -> str:
-        reason = Truncator(run.reason).chars(200)
-        if run.attempt > 1:
-            reason = gettext("Attempt %(number)d. %(reason)s") % {"number": run.attempt, "reason": reason}
-        return format_html(
-            '{}<div class="quartz-aside">{}</div>', state_cell(run.cluster.run_state(run)), reason
-        )
+        state, reason = state_cell(run.cluster.run_state(run)), Truncator(run.reason).chars(200)
+        return format_html('{}{}<div class="quartz-aside">{}</div>', state, kind_mark(run), reason)
 
-    @admin.display(description=_("scheduled time"))
-    def scheduled(self, run: Any) -> str:
-        return moment(run.scheduled_time, run.cluster.now)
+    @admin.display(description=_("started"), ordering=history.BEGAN)
+    def started(self, run: Any) -> str:
+        if run.started_at and stamp(run.started_at) == stamp(run.scheduled_time):
+            return moment(run.started_at, run.cluster.now)
+        scheduled = gettext("for %(time)s") % {"time": stamp(run.scheduled_time)}
+        started = stamp(run.started_at) if run.started_at else gettext("Didn't start")
+        return format_html('{}<div class="quartz-aside">{}</div>', started, scheduled)
 
-    @admin.display(description=_("duration"))
+    @admin.display(description=_("lateness"), ordering=history.LATENESS)
+    def lateness_(self, run: Any) -> str:
+        return late(run.lateness) or "-"
+
+    @admin.display(description=_("duration"), ordering=F("took"))
     def duration_(self, run: Any) -> str:
-        return span(run.cluster.run_duration(run))
+        return exact_span(run.cluster.run_duration(run))
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         cluster = Cluster()
         return {
             "now": cluster.now,
+            "cluster": cluster,
             "state": cluster.run_state(row),
             "is_running": row.status == Execution.Status.RUNNING,
-            "lateness": row.started_at and row.started_at - row.scheduled_time,
             "duration": cluster.run_duration(row),
+            "attempts": attempts_around(row, cluster),
         }
+
+    def own_urls(self) -> list[URLPattern]:
+        return [
+            *super().own_urls(),
+            self.route("queued/<int:trigger_id>/", self.queued_view, "queued"),
+            self.route("queued/<int:trigger_id>/live/", self.queued_live_view, "queued_live"),
+        ]
+
+    def queued_view(self, request: HttpRequest, trigger_id: int) -> HttpResponse:
+        """The address of a run that was asked for, from before it has a row."""
+        context = self._queued_context(request, trigger_id)
+        if run := context.get("original"):
+            return HttpResponseRedirect(self.url(Execution, "change", run.pk))
+        context |= {"title": gettext("Your run"), "live_url": self.url(Execution, "queued_live", trigger_id)}
+        return self.page(request, "execution/queued.html", context)
+
+    def queued_live_view(self, request: HttpRequest, trigger_id: int) -> HttpResponse:
+        return self.fragment(request, "execution/awaited.html", self._queued_context(request, trigger_id))
+
+    def _queued_context(self, request: HttpRequest, trigger_id: int) -> dict[str, Any]:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        triggers = Trigger.objects.extra_fires().select_related("job").defer(*BULK_OF_TRIGGER_WITH_JOB)
+        if not (trigger := triggers.filter(pk=trigger_id).first()):
+            return {}
+        if ids := self.get_queryset(request).filter(trigger=trigger).values_list("pk", flat=True):
+            run = self.viewable_row(request, min(ids))
+            return {"original": run, **self.live_context(request, run)}
+        return {"status": TriggerStatus.of(trigger, Cluster())}
 
     @admin.action(description=_("Stop"), permissions=["operate"])
     def stop(self, request: HttpRequest, queryset: Any) -> None:
@@ -102,9 +133,7 @@ class ExecutionAdmin(ReadOnlyAdmin):
     @admin.action(description=_("Run again"), permissions=["operate"])
     def run_again(self, request: HttpRequest, queryset: QuerySet[Execution]) -> None:
         runs = sorted(self.selection(queryset), key=attrgetter("scheduled_time"))
-        self.tell_queued(
-            request, self.attempt_each(request, runs, Execution.run_again, _("Asked to run again."))
-        )
+        queueing.queue_each(self, request, runs, queueing.run_again, _("Asked to run again."))
 
     def _running(self, queryset: Any) -> list[Execution]:
         if not (runs := self.selection(queryset.running())):

@@ -110,6 +110,15 @@ class TriggerKindFilter(ConditionFilter):
         }
 
 
+class RunKindFilter(ConditionFilter):
+    title, parameter_name = _("kind"), "kind"
+
+    def conditions(self) -> dict[str, tuple[Any, Q]]:
+        each = {value: (label, Q(kind=value)) for value, label in Execution.Kind.choices}
+        by_hand = Q(kind__in=[Execution.Kind.RUN_NOW, Execution.Kind.RERUN])
+        return {**each, "by_hand": (_("Run now or again"), by_hand)}
+
+
 class StatusFilter(ConditionFilter):
     title, parameter_name = _("status"), "status"
 

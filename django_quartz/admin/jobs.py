@@ -13,9 +13,10 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
-from django_quartz.admin import filters, unscheduling
+from django_quartz.admin import filters, queueing, unscheduling
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin
+from django_quartz.admin.figures import Figures
 from django_quartz.admin.forms.job import JobForm, RunNowForm
 from django_quartz.admin.job_columns import JobColumns
 from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, containing, found_once, newest_runs
@@ -113,6 +114,7 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
             "status": job_statuses([row], cluster)[0],
             "running": list(running.defer(*BULK_OF_RUN).order_by("pk")),
             "strip": self.strips([row])[row.pk],
+            "figures": Figures(row.pk),
             "last_started": runs.filter(started_at__isnull=False).first(),
             "last_ended": runs.filter(started_at__isnull=False, finished_at__isnull=False).first(),
             "pending": [
@@ -148,29 +150,30 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
         if not (self.has_operate_permission(request) and self.has_change_permission(request, job)):
             raise PermissionDenied
         form = RunNowForm(request.POST if request.method == "POST" else None)
+        back = HttpResponseRedirect(self.url(JobDetail, "change", pk))
 
-        def run() -> None:
-            job.run_now(form.cleaned_data["data"])
-            self.log(request, [job], _("Asked to run now, with data."))
+        def run() -> queueing.Queued:
+            queued = queueing.run_now(job, form.cleaned_data["data"])
+            if queued.is_new:
+                self.log(request, [job], _("Asked to run now, with data."))
+            return queued
 
+        if queueing.tell_if_sent_before(self, request):
+            return back
         if form.is_valid():
             try:
-                db.transact(run)
+                queueing.tell_queued(self, request, [db.transact(run)])
             except ValidationError as error:
                 form.add_error("data", ValidationError(error.messages))
             else:
-                self.tell_queued(request, 1)
-                return HttpResponseRedirect(self.url(JobDetail, "change", pk))
+                return back
         context = {"title": gettext("Run %(job)s now") % {"job": job}, "original": job, "form": form}
         target = {"target": job.code and describe_target(job.code), "path": job.target}
         return self.page(request, "jobdetail/run.html", {**context, **target})
 
     @admin.action(description=_("Run now"), permissions=["operate"])
     def run_now(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:
-        count = self.attempt_each(
-            request, self.selection(queryset), JobDetail.run_now, _("Asked to run now.")
-        )
-        self.tell_queued(request, count)
+        queueing.queue_each(self, request, self.selection(queryset), queueing.run_now, _("Asked to run now."))
 
     @admin.action(description=_("Pause"), permissions=["operate"])
     def pause(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:

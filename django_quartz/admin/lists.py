@@ -25,7 +25,7 @@ FAILURES = ("failed", "timed_out", "lost", "abandoned")
 #: Columns that may be large, and that no list shows.
 BULK_OF_JOB = JobDetail.bulky_fields
 BULK_OF_TRIGGER_WITH_JOB = (*Trigger.bulky_fields, *(f"job__{name}" for name in BULK_OF_JOB))
-BULK_OF_RUN = ("data", "trigger_data", "superseded", "published", "result", "error", "log")
+BULK_OF_RUN = ("data", "overridden", "trigger_data", "superseded", "published", "result", "error", "log")
 
 
 class CappedPaginator(_Paginator):
@@ -39,7 +39,7 @@ class CappedPaginator(_Paginator):
     def count(self) -> int:
         return min(self._found, MAX_LISTED)
 
-    @property
+    @cached_property
     def is_capped(self) -> bool:
         return self._found > MAX_LISTED
 
@@ -52,10 +52,6 @@ class PreparedChangeList(ChangeList):
         self.queryset = self.queryset.defer(*admin.list_defer)
         super().get_results(request)
         admin.prepare_rows(request, list(self.result_list))
-
-    def rest_url(self) -> str:
-        """The same list, from after this page. It suits a list in descending order of ids."""
-        return self.get_query_string({"id__lt": min(row.pk for row in self.result_list)})
 
 
 def is_id(text: str) -> bool:
@@ -79,7 +75,7 @@ def found_once(queryset: QuerySet[Any], matches: QuerySet[Any]) -> QuerySet[Any]
 
 
 def newest_runs(column: str, value: Any) -> QuerySet[Execution]:
-    """The runs with this job or status, newest first, by the index on that column and the id."""
+    """The runs with this job, newest first, by the index on that column and the id."""
     return Execution.objects.filter(equal_by_index(column, value)).order_by(f"-{column}", "-pk")
 
 

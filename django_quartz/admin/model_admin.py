@@ -200,11 +200,14 @@ class QuartzAdmin(_ModelAdmin):
     def attempt_each(
         self, request: HttpRequest, rows: list[Any], work: Callable[[Any], object], entry: Any
     ) -> int:
-        """Does and logs `work` for each row that allows it, and tells of the others. Returns how many did."""
+        """Does and logs `work` for each row that allows it, and tells of the others. Returns how many did.
+
+        Work that returns False found nothing to do, and isn't logged.
+        """
 
         def attempt(row: Any) -> None:
-            work(row)
-            self.log(request, [row], entry)
+            if work(row) is not False:
+                self.log(request, [row], entry)
 
         _refuse_more_than(MAX_ATTEMPTED, rows)
         refusals = []
@@ -230,10 +233,6 @@ class QuartzAdmin(_ModelAdmin):
         self.message_user(
             request, message % {"count": count}, messages.SUCCESS if count else messages.WARNING
         )
-
-    def tell_queued(self, request: HttpRequest, count: int) -> None:
-        if count:
-            self.tell(request, count, ngettext("Queued %(count)d run.", "Queued %(count)d runs.", count))
 
     def ask_first(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
         """A page whose form repeats this request, confirmed."""

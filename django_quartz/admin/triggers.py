@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from django_quartz import db
-from django_quartz.admin import filters, unscheduling
+from django_quartz.admin import filters, queueing, unscheduling
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin, page_of
 from django_quartz.admin.forms.schedules import FIELD_NAMES
@@ -146,10 +146,7 @@ class TriggerAdmin(DeletingAdmin, EditingAdmin):
     @admin.action(description=_("Run now, with the trigger's data"), permissions=["operate"])
     def run_now(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:
         rows = self.selection(queryset)
-        count = self.attempt_each(
-            request, rows, lambda row: row.job.run_now(row.data), _("Asked to run now.")
-        )
-        self.tell_queued(request, count)
+        queueing.queue_each(self, request, rows, queueing.run_trigger_now, _("Asked to run now."))
 
     @admin.action(description=_("Pause"), permissions=["operate"])
     def pause(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
+from django.utils.formats import number_format
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext, gettext_lazy
@@ -118,6 +119,34 @@ def span(length: timedelta | None) -> str:
         if count or parts:
             parts.append(str(unit) % count if count else "")
     return " ".join(parts[:2]).strip()
+
+
+@register.filter
+def exact_span(length: timedelta | None) -> str:
+    """As span(), with the tenths of a second that tell short runs apart."""
+    if length is None or not 1 <= length.total_seconds() < 10:
+        return span(length)
+    return gettext("%(seconds)s s") % {"seconds": number_format(round(length.total_seconds(), 1))}
+
+
+@register.filter
+def late(lateness: timedelta | None) -> str:
+    if lateness is None:
+        return ""
+    if lateness < timedelta(seconds=1):
+        return gettext("on time")
+    return gettext("%(span)s late") % {"span": span(lateness)}
+
+
+@register.filter
+def kind_mark(run: Any) -> str:
+    """Why a run took place, unless its schedule was the reason."""
+    if run.kind == run.Kind.REGULAR:
+        return ""
+    words = run.get_kind_display()
+    if run.attempt > 1:
+        words = gettext("%(kind)s, attempt %(number)d") % {"kind": words, "number": run.attempt}
+    return format_html('<span class="quartz-kind">{}</span>', words)
 
 
 @register.filter

@@ -14,7 +14,7 @@ ADMINS = {
     for model, model_admin in admin.site._registry.items()
     if model._meta.app_label == "django_quartz"
 }
-READING = ("changelist", "change", "history", "live")
+READING = ("changelist", "change", "history", "live", "queued", "queued_live")
 OPERATING = ("run_now", "pause", "resume", "stop", "abandon", "run_again")
 EDIT_ALL = tuple(
     f"{verb}_{model}"
@@ -77,7 +77,7 @@ def test_a_viewer_reads_everything_and_changes_nothing_by_any_url_or_action(staf
             assert not page.checkboxes, address
         else:
             assert viewer.client.get(address).status_code == 403, address
-        if view not in ("changelist", "history", "live"):
+        if view not in READING or view == "change":
             assert viewer.client.post(address, EVERYTHING).status_code == 403, address
     assert list(post_every_action(viewer.client, rows))
 
@@ -88,7 +88,7 @@ def test_an_operator_operates_but_cannot_edit_unschedule_or_give_data(staff, row
     operator, before = staff(*VIEW_ALL, "operate_jobdetail"), everything_stored()
 
     for view, address in routes(rows):
-        if view not in (*OPERATING, "changelist", "history", "live"):
+        if view not in (*OPERATING, "changelist", "history", "live", "queued", "queued_live"):
             assert operator.client.post(address, EVERYTHING).status_code == 403, address
     assert list(post_every_action(operator.client, rows, lambda action: action not in OPERATING))
     assert everything_stored() == before

@@ -79,4 +79,4 @@ class JobForm(EditForm):
 
 
 class RunNowForm(forms.Form):
-    data = DataField(help_text=_("It is added to the job's data, and wins over it."))  # type: ignore[assignment]
+    data = DataField()  # type: ignore[assignment]

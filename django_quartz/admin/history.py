@@ -1,0 +1,136 @@
+"""Finding runs in a long history, in at most one pass over it."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from django.contrib.admin.views.main import ORDER_VAR
+from django.core.exceptions import ValidationError
+from django.db.models import (
+    Case,
+    Count,
+    DurationField,
+    Expression,
+    ExpressionWrapper,
+    F,
+    Max,
+    Min,
+    OrderBy,
+    Q,
+    QuerySet,
+    Value,
+    When,
+)
+from django.db.models.functions import Coalesce, Lower
+from django.http import HttpRequest
+
+from django_quartz import db
+from django_quartz.admin import lists
+from django_quartz.admin.time_range import TimeRange, read_range
+from django_quartz.jobs.outcome import Status
+from django_quartz.models import Execution
+
+#: Where a run stands in time. One that never started stands at its fire's.
+BEGAN = Coalesce("started_at", "scheduled_time")
+#: As Execution.lateness and Execution.duration, to sort by.
+LATENESS = ExpressionWrapper(
+    F("started_at") - Coalesce("due_at", Case(When(attempt=1, then="scheduled_time"))), DurationField()
+)
+_RANGE_VARS = ("from", "until")
+
+
+def duration_until(now: datetime) -> Expression:
+    return ExpressionWrapper(Coalesce("finished_at", Value(now)) - F("started_at"), DurationField())
+
+
+def search(runs: QuerySet[Execution], term: str) -> QuerySet[Execution]:
+    """By a run's name as the pages show it, or by words that are each in its key, reason or node."""
+    if name := re.fullmatch(r"(.*?)\s*#\s*([0-9]{1,18})", term.strip()):
+        named = _with_words(runs.filter(pk=int(name[2])), name[1])
+        if not name[1] or named.exists():  # Or else it is from a reason that names another run.
+            return named
+    return _with_words(runs, term)
+
+
+def _with_words(runs: QuerySet[Execution], term: str) -> QuerySet[Execution]:
+    # MySQL's icontains would heed case in our keys.
+    is_exact = db.connection().vendor == "mysql"
+    runs = runs.alias(key=Lower("job_key") if is_exact else F("job_key"))
+    for typed in term.split()[:10]:
+        word = typed.strip('"“”…') or typed
+        found = Q(reason__icontains=word) | Q(node_name__icontains=word)
+        found |= Q(key__contains=word.lower()) if is_exact else Q(key__icontains=word)
+        runs = runs.filter((found | Q(pk=int(word))) if lists.is_id(word) else found)
+    return runs
+
+
+def during(runs: QuerySet[Execution], times: TimeRange) -> QuerySet[Execution]:
+    """Those that were going on at any time in the range."""
+    began = Q()
+    if times.last:
+        began = Q(started_at__lte=times.last) | Q(started_at=None, scheduled_time__lte=times.last)
+    ended = Q(finished_at__gte=times.first) if times.first else Q()
+    # A fire that an edit has dropped is recorded ahead of its time.
+    ahead = Q(scheduled_time__gte=times.first) if times.first else Q()
+    still_on = Q(status=Status.RUNNING) | Q(ahead, status=Status.MISSED)
+    # The index of times says between which ids they lie. Otherwise a database would walk the table.
+    bounds = []
+    for condition in (Q(status__in=Status.values) & ended, still_on):
+        # With the count, MIN and MAX aren't turned into such a walk either.
+        found = Execution.objects.filter(condition, began).aggregate(Min("pk"), Max("pk"), Count("pk"))
+        bounds += [found["pk__min"], found["pk__max"]] if found["pk__count"] else []
+    if not bounds:
+        return runs.none()
+    return runs.filter(began, (ended | still_on) if ended else Q(), pk__range=(min(bounds), max(bounds)))
+
+
+class HistoryChangeList(lists.PreparedChangeList):
+    """Finds the runs that it may list once, and then counts, sorts and pages only those."""
+
+    times = TimeRange(None, None)
+    range_error = ""
+
+    def get_filters_params(self, params: Any = None) -> dict[str, Any]:
+        found = super().get_filters_params(params)
+        return {name: value for name, value in found.items() if name not in _RANGE_VARS}
+
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Execution]:
+        runs: QuerySet[Execution] = super().get_queryset(request, exclude_parameters)
+        start, end = (request.GET.get(name, "") for name in _RANGE_VARS)
+        try:
+            self.times = read_range(start, end, db.now())
+        except ValidationError as error:
+            self.range_error = error.messages[0]
+            return runs.none()
+        return during(runs, self.times) if any(self.times) else runs
+
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[Any]:
+        """A run without a value comes last, whichever way the column is sorted."""
+        return [
+            OrderBy(each.expression, each.descending, nulls_last=True) if isinstance(each, OrderBy) else each
+            for each in super().get_ordering(request, queryset)
+        ]
+
+    def get_results(self, request: HttpRequest) -> None:
+        ordering = self.queryset.query.order_by
+        self.is_sorted = bool(self.params.get(ORDER_VAR))
+        self.from_oldest = ordering[0] == OrderBy(BEGAN, nulls_last=True)
+        columns = ("job_id", "id") if "job" in self.params else ("id",)
+        by_age = self.queryset.order_by(*(name if self.from_oldest else f"-{name}" for name in columns))
+        ids = list(by_age.values_list("pk", flat=True)[: lists.MAX_LISTED + 1])
+        self.listed = ids[: lists.MAX_LISTED]
+        self.queryset = self.root_queryset.filter(pk__in=self.listed).order_by(*ordering)
+        super().get_results(request)
+        self.paginator.is_capped = len(ids) > lists.MAX_LISTED
+
+    def rest_url(self) -> str:
+        """The same list, of the runs that this one had no room for."""
+        return self.get_query_string({"id__gt" if self.from_oldest else "id__lt": self.listed[-1]})
+
+    def kept_params(self) -> list[tuple[str, str]]:
+        """What the range's form must send again."""
+        dropped = (*_RANGE_VARS, "id__lt", "id__gt")
+        return [(name, value) for name, value in self.params.items() if name not in dropped]
+
+    def all_times_url(self) -> str:
+        return self.get_query_string(dict.fromkeys(_RANGE_VARS))
