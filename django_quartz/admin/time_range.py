@@ -1,7 +1,6 @@
 """A range of times, from two texts as people type them or copy them from the pages."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -10,8 +9,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from django_quartz.schedules import InvalidSchedule
-from django_quartz.schedules.calendars.rule_inputs import read_dates
+from django_quartz.schedules.calendars.written_dates import read_day
 from django_quartz.schedules.inputs import find_name, read_time, tidy
 from django_quartz.schedules.wording import WEEKDAYS
 from django_quartz.schedules.zones import read_zone_name
@@ -99,10 +97,9 @@ def _read_day(text: str, today: date) -> date:
             raise ValidationError(message % {"text": text})
     gap = "" if re.fullmatch(r"[0-9.]+\.", text) else " "  # "24.12." takes its year directly.
     for year in ("", today.year, today.year - 1):
-        with suppress(InvalidSchedule, ValueError):
-            [day] = read_dates(f"{text}{gap}{year}")
-            if not year or day <= today:
-                return day
+        day = read_day(f"{text}{gap}{year}".rstrip())
+        if day and (not year or day <= today):
+            return day
     raise ValueError(text)
 
 

@@ -8,7 +8,7 @@ from .invalid import InvalidSchedule
 from .schedule import Schedule
 from .search.instants import DAY, EARLIEST, LATEST, to_datetime, to_instant
 from .search.series import ElapsedSeries, Part
-from .wording import MONTHS, clock_time
+from .wording import clock_time, day_in_words
 from .zones import read_zone_name, zone_name_of
 
 
@@ -20,7 +20,9 @@ class At(Schedule):
     def __init__(self, instant: datetime, tz: str | ZoneInfo | None = None) -> None:
         value = to_instant(instant, "instant")
         if not EARLIEST <= value <= LATEST:
-            raise InvalidSchedule("instant must lie between 3 January 0001 and 29 December 9999.", "instant")
+            raise InvalidSchedule(
+                "instant: The time must lie between 3 January 0001 and 29 December 9999.", "instant"
+            )
         self._keep(instant=to_datetime(value), tz=read_zone_name(tz) or zone_name_of(instant))
 
     @property
@@ -29,8 +31,8 @@ class At(Schedule):
 
     def describe(self) -> str:
         local = self.instant.astimezone(self.zone)
-        day = f"{local.day} {MONTHS[local.month - 1]} {local.year}"
-        return f"Once, at {clock_time(second_of(local.time()))} on {day} ({self._zone_name})"
+        day = day_in_words(local)
+        return f"Once, at {clock_time(second_of(local.time()))} on {day} ({self._zone_in_words})"
 
     def to_json(self) -> dict[str, Any]:
         return {"type": "At", "instant": self.instant.isoformat().replace("+00:00", "Z"), **self._kept_zone}

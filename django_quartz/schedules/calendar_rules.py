@@ -5,8 +5,9 @@ from functools import cached_property, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from .calendars.public_holidays import holidays_of, read_region
-from .calendars.rule_inputs import read_annual, read_cron, read_dates, read_monthdays, read_range
+from .calendars.closing_days import read_dates
+from .calendars.public_holidays import HolidayYear, describe_holidays, holiday_year, holidays_of, read_region
+from .calendars.rule_inputs import LEAP_YEAR, read_annual, read_cron, read_monthdays, read_range
 from .cron.english import describe_pattern
 from .cron.parsing import read_expression
 from .cron.pattern import Pattern
@@ -17,8 +18,8 @@ from .search.days import DaySet, bits_at, by_month, day_of, days_on, new_year
 from .search.exclusions import Exclusion, Exclusions
 from .search.instants import HORIZON_YEARS, to_instant
 from .search.times import ALL_DAY, FieldTimes, Slots
-from .wording import MONTHS, WEEKDAY_CODES, clock_time, listed, ordinal, ranges, weekday_names
-from .zones import read_zone_name, resolve_zone_name
+from .wording import MONTHS, WEEKDAY_CODES, clock_time, day_in_words, listed, ordinal, ranges, weekday_names
+from .zones import read_zone_name, resolve_zone_name, zone_in_words
 
 MAX_CHAIN = 20
 _MOST_DATES_LISTED = 10
@@ -70,7 +71,7 @@ class CalendarRules:
             base=base,
         )
         if len(list(self._chain())) > MAX_CHAIN:
-            raise InvalidSchedule(f"base: a chain has at most {MAX_CHAIN} calendars. Merge some.", "base")
+            raise InvalidSchedule(f"base: A chain has at most {MAX_CHAIN} calendars. Merge some.", "base")
 
     def includes(self, instant: datetime) -> bool:
         return self.exclusions.include(to_instant(instant, "instant"))
@@ -94,10 +95,17 @@ class CalendarRules:
     def describe(self) -> list[str]:
         """A sentence for each rule, those of the base calendars last."""
         return [
-            f"{sentence}." if link._zone_name == self._zone_name else f"{sentence} ({link._zone_name})."
+            f"{sentence}."
+            if link._zone_name == self._zone_name
+            else f"{sentence} ({zone_in_words(link._zone_name)})."
             for link in self._chain()
             for sentence in link._sentences()
         ]
+
+    def holidays_in(self, year: int) -> list[HolidayYear]:
+        """The public holidays that the chain excludes, by place."""
+        codes = dict.fromkeys(link.exclude_holidays for link in self._chain() if link.exclude_holidays)
+        return [holiday_year(code, year) for code in codes]
 
     def to_json(self) -> dict[str, Any]:
         """Every field but `base`."""
@@ -143,18 +151,18 @@ class CalendarRules:
 
     def _sentences(self) -> Iterator[str]:
         if dates := self.exclude_dates:
-            names = [f"{day.day} {MONTHS[day.month - 1]} {day.year}" for day in dates]
-            many = f"{len(dates)} dates from {names[0]} to {names[-1]}"
-            yield f"Excludes {many if len(dates) > _MOST_DATES_LISTED else listed(names)}"
+            names = ranges(map(date.toordinal, dates), lambda day: day_in_words(date.fromordinal(day)))
+            many = f"{len(dates)} dates between {day_in_words(dates[0])} and {day_in_words(dates[-1])}"
+            yield f"Excludes {many if len(names) > _MOST_DATES_LISTED else listed(names)}"
         if self.exclude_weekdays:
             yield f"Excludes every {weekday_names(map(WEEKDAY_CODES.index, self.exclude_weekdays))}"
         if self.exclude_monthdays:
             yield f"Excludes the {listed(ranges(self.exclude_monthdays, ordinal))} of every month"
         if self.exclude_annual:
-            names = [f"{int(day[3:])} {MONTHS[int(day[:2]) - 1]}" for day in self.exclude_annual]
-            yield f"Excludes {listed(names)} of every year"
+            numbers = (date.fromisoformat(f"{LEAP_YEAR}-{day}").toordinal() for day in self.exclude_annual)
+            yield f"Excludes {listed(ranges(numbers, _day_and_month, cycle=366))} of every year"
         if self.exclude_holidays:
-            yield f"Excludes the public holidays of {self.exclude_holidays}"
+            yield f"Excludes {describe_holidays(self.exclude_holidays)}"
         if self.exclude_between:
             yield f"Excludes {_range_in_words(self.exclude_between)} every day"
         if self.only_between:
@@ -163,12 +171,17 @@ class CalendarRules:
             yield f"Excludes {describe_pattern(_excluded_by(self.exclude_cron)).removeprefix('at ')}"
 
 
+def _day_and_month(number: int) -> str:
+    day = date.fromordinal(number)
+    return f"{day.day} {MONTHS[day.month - 1]}"
+
+
 def _range_in_words(ends: tuple[time, time]) -> str:
     return " to ".join(clock_time(second_of(end)) for end in ends)
 
 
 def _excluded_by(expression: str) -> Pattern:
-    pattern = read_expression(expression)[1]
+    pattern = read_expression(expression).pattern
     if len(expression.split()) > 5:
         return pattern
     # Unix's cron counts in minutes, so it excludes whole minutes.

@@ -22,7 +22,14 @@ class Cron(Schedule):
     expression: str
 
     def __init__(self, expression: str, tz: str | ZoneInfo | None = None) -> None:
-        self._keep(expression=read_expression(expression)[0], tz=read_zone_name(tz))
+        read, zone = read_expression(expression), read_zone_name(tz)
+        if read.zone and zone and read.zone != zone:
+            raise InvalidSchedule(
+                f"tz: The expression names the time zone {read.zone}, but {zone} is given as well. "
+                "Make them the same.",
+                "tz",
+            )
+        self._keep(expression=read.text, tz=zone or read.zone or read.usual_zone)
 
     @classmethod
     def daily(cls, hour: int, minute: int = 0, tz: str | ZoneInfo | None = None) -> Self:
@@ -33,7 +40,7 @@ class Cron(Schedule):
         cls, weekday: str | Iterable[str], hour: int, minute: int = 0, tz: str | ZoneInfo | None = None
     ) -> Self:
         if not (weekdays := read_weekdays(weekday, "weekday")):
-            raise InvalidSchedule("weekday is empty. Name one, such as 'FRI'.", "weekday")
+            raise InvalidSchedule("weekday: No day is given. Name one, such as 'FRI'.", "weekday")
         return cls(f"{_time_fields(hour, minute)} ? * {','.join(WEEKDAY_CODES[day] for day in weekdays)}", tz)
 
     @classmethod
@@ -43,7 +50,7 @@ class Cron(Schedule):
 
     @property
     def _pattern(self) -> Pattern:
-        return read_expression(self.expression)[1]
+        return read_expression(self.expression).pattern
 
     def next_after(self, instant: datetime) -> datetime | None:
         """The first fire strictly after `instant`, in UTC, or None if there are no more."""
@@ -52,7 +59,7 @@ class Cron(Schedule):
         return to_datetime(found) if found <= LATEST else None
 
     def describe(self) -> str:
-        return f"{capitalised(describe_pattern(self._pattern))} ({self._zone_name})"
+        return f"{capitalised(describe_pattern(self._pattern))} ({self._zone_in_words})"
 
     def to_json(self) -> dict[str, Any]:
         return {"type": "Cron", "expression": self.expression, "tz": self._zone_name}

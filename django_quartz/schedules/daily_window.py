@@ -52,17 +52,24 @@ class DailyWindow(Schedule):
         step = round(self.hours * 3600 + self.minutes * 60 + self.seconds, 6)
         if not 1 <= step <= SECONDS_A_DAY or step % 1:
             raise InvalidSchedule(
-                "DailyWindow needs an interval of whole seconds, up to 24 hours, such as minutes=15.",
+                "A daily window needs an interval of whole seconds, up to 24 hours.",
                 [*self._amounts][-1] if self._amounts else "minutes",
+                in_code="Give one such as minutes=15.",
             )
         if self.end < self.start:
             raise InvalidSchedule(
-                f"end ({self.end}) is before start ({self.start}). For a window that crosses midnight, "
-                "use two triggers, or Every with a calendar's only_between.",
+                f"The window ends at {clock_time(second_of(self.end))}, before starting at "
+                f"{clock_time(second_of(self.start))}. For one that crosses midnight, use two triggers, or "
+                "an interval with a calendar that excludes the other hours.",
                 "end",
+                in_code="That is Every, and a calendar's only_between.",
             )
         if not self.weekdays:
-            raise InvalidSchedule("weekdays is empty. Name some, or leave it out for every day.", "weekdays")
+            raise InvalidSchedule(
+                "The list of weekdays is empty. Choose at least one.",
+                "weekdays",
+                in_code="For every day, leave it out.",
+            )
         self._keep(_times=range(second_of(self.start), second_of(self.end) + 1, int(step)))
 
     @property
@@ -74,7 +81,7 @@ class DailyWindow(Schedule):
         times = f"{every_interval(self._amounts)} from {start} to {end}" if self._times[1:] else f"at {start}"
         weekdays = weekday_names(map(WEEKDAY_CODES.index, self.weekdays))
         days = "every day" if len(self.weekdays) == 7 else f"on {weekdays}"
-        return f"{capitalised(times)} {days} ({self._zone_name})"
+        return f"{capitalised(times)} {days} ({self._zone_in_words})"
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -67,13 +67,16 @@ class Every(Schedule):
         self._keep(_elapsed=round(elapsed * 1000) * MILLISECOND)
         if elapsed and self.keeps_wall_time:
             raise InvalidSchedule(
-                "Every can't mix elapsed time (seconds, minutes, hours) with days or longer, which keep the "
-                "wall time. Use one sort: hours=36, not days=1 and hours=12.",
+                "An interval can't mix hours, minutes or seconds with days or longer, which follow the "
+                "clock changes. Use one sort: 36 hours, not 1 day and 12 hours.",
                 [*self._amounts][-1],
+                in_code="That is hours=36.",
             )
         if elapsed < 0.001 and not self.keeps_wall_time and self.repeat != 0:
             raise InvalidSchedule(
-                "Every needs an interval of a millisecond or more, such as seconds=30 or days=1.", "seconds"
+                "The schedule needs an interval of a millisecond or more.",
+                "seconds",
+                in_code="Give one such as seconds=30 or days=1.",
             )
 
     @property
@@ -95,7 +98,7 @@ class Every(Schedule):
         if self.repeat:
             text += f", {self.repeat + 1} times in all"
         names_zone = self.keeps_wall_time or self._zone_name != resolve_zone_name(None)
-        return f"{text} ({self._zone_name})" if names_zone else text
+        return f"{text} ({self._zone_in_words})" if names_zone else text
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ from datetime import time
 from .invalid import InvalidSchedule, shown
 from .wording import WEEKDAYS
 
-_QUOTES = "\"'`\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
+QUOTES = "\"'`\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 _DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
 _INVISIBLE = dict.fromkeys([0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF])
 _TIME = re.compile(r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))? ?([AP]M)?", re.IGNORECASE)
@@ -19,7 +19,7 @@ def tidy(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_DASHES | _INVISIBLE)
     text = text.strip()
-    if len(text) > 1 and text[0] in _QUOTES and text[-1] in _QUOTES:
+    if len(text) > 1 and text[0] in QUOTES and text[-1] in QUOTES:
         return text[1:-1].strip()
     return text
 
@@ -33,7 +33,7 @@ def read_items(value: object, field: str, separators: str = r"[,;\s]") -> list[o
     items: list[object] = []
     for item in value if isinstance(value, Iterable) and not isinstance(value, str) else [value]:
         if isinstance(item, str):
-            pieces = (piece.strip(f"{_QUOTES}[] \t") for piece in re.split(separators, tidy(item)))
+            pieces = (piece.strip(f"{QUOTES}[] \t") for piece in re.split(separators, tidy(item)))
             items += filter(None, pieces)
         else:
             items.append(item)
@@ -64,7 +64,7 @@ def read_weekdays(value: object, field: str) -> list[int]:
 def read_time(value: object, field: str) -> time:
     if isinstance(value, time):
         if value.tzinfo or value.microsecond:
-            raise InvalidSchedule(f"{field}: give {value} in whole seconds, and its zone as tz.", field)
+            raise InvalidSchedule(f"{field}: Give {value} in whole seconds, and its zone as tz.", field)
         return value.replace(fold=0)
     if isinstance(value, str) and (match := _TIME.fullmatch(tidy(value))):
         hour, minute, second = (int(part or 0) for part in match.groups()[:3])

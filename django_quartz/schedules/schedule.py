@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 from zoneinfo import ZoneInfo
 
 from .search.series import Part
-from .zones import resolve_zone_name
+from .zones import resolve_zone_name, zone_in_words
 
 
 class Schedule(ABC):
@@ -43,6 +43,10 @@ class Schedule(ABC):
     @property
     def _zone_name(self) -> str:
         return resolve_zone_name(self.tz)
+
+    @property
+    def _zone_in_words(self) -> str:
+        return zone_in_words(self._zone_name)
 
     @property
     def _kept_zone(self) -> dict[str, str]:

@@ -62,15 +62,14 @@ class Timeline:
             )
         if self.on_excluded != "skip" and self.calendar and not self.calendar.whole_days:
             raise InvalidSchedule(
-                f"on_excluded='{self.on_excluded}' moves fires by whole days, but the calendar excludes "
-                "times of day. Use 'skip', or a calendar with only rules for whole days.",
+                f"A fire can only move to the {self.on_excluded} included day if its calendar excludes "
+                "nothing but whole days, and this one excludes times of day. Have the trigger skip "
+                "excluded fires, or keep the calendar to whole days.",
                 "on_excluded",
             )
         start, end = self._bounds
         if end < start and not isinstance(self.schedule, At):
-            raise InvalidSchedule(
-                f"end_at ({self.end_at}) is before the start ({self.start_at}). Make it later.", "end_at"
-            )
+            raise InvalidSchedule("end_at: The end is before the start. Make it later.", "end_at")
         read_carry(self.carry, len(self.schedule.parts(start)))
 
     def first(self, not_before: datetime | None = None) -> Fire | None:

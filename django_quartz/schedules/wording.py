@@ -1,6 +1,7 @@
 """English for descriptions and messages."""
 
 from collections.abc import Callable, Iterable
+from datetime import date
 from itertools import groupby
 
 # Not `calendar.day_name`, which follows the process's locale.
@@ -32,12 +33,16 @@ def ordinal(number: int) -> str:
 
 
 def capitalised(text: str) -> str:
-    return text[0].upper() + text[1:]
+    return text[:1].upper() + text[1:]
 
 
 def clock_time(second: int) -> str:
     text = f"{second // 3600:02}:{second // 60 % 60:02}"
     return f"{text}:{second % 60:02}" if second % 60 else text
+
+
+def day_in_words(day: date) -> str:
+    return f"{day.day} {MONTHS[day.month - 1]} {day.year}"
 
 
 def runs(values: Iterable[int]) -> list[list[int]]:
@@ -47,10 +52,10 @@ def runs(values: Iterable[int]) -> list[list[int]]:
 
 
 def ranges(values: Iterable[int], name: Callable[[int], str] = str, cycle: int = 0) -> list[str]:
-    """Names such as "1", "2", "5 to 9". With `cycle`, a range may run over the end, as Friday to Monday."""
+    """Names such as "1", "2", "5 to 9". With `cycle`, a lone range may run over the end: Friday to Monday."""
     groups = runs(values)
-    if len(groups) > 1 and groups[-1][-1] - groups[0][0] == cycle - 1:
-        groups[-1] += groups.pop(0)
+    if len(groups) == 2 and groups[1][-1] - groups[0][0] == cycle - 1 and sum(map(len, groups)) > 2:
+        groups = [groups[1] + groups[0]]
     names: list[str] = []
     for group in groups:
         names += [f"{name(group[0])} to {name(group[-1])}"] if len(group) > 2 else map(name, group)

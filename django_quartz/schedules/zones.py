@@ -1,12 +1,18 @@
 """The names of time zones."""
 
+import re
 from datetime import UTC, datetime
-from difflib import get_close_matches
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from django.conf import settings
 
+from .inputs import tidy
 from .invalid import InvalidSchedule, shown
+from .zone_hints import hint_for
+
+_REVERSED = re.compile(r"Etc/GMT([-+][1-9][0-9]?)")
+#: These look like the zones of places that have summer time, and have none.
+_FIXED = {"EST": -5, "MST": -7}
 
 
 def read_zone_name(tz: object) -> str | None:
@@ -20,24 +26,28 @@ def read_zone_name(tz: object) -> str | None:
         raise InvalidSchedule(
             f"tz must be a name such as 'Europe/Berlin', or a ZoneInfo, not {shown(tz)}.", "tz"
         )
-    name = name.strip()
+    name = tidy(name)
     if not name:
         return None
-    if _is_zone(name):
+    if is_zone(name):
         return name
-    known = {zone.lower(): zone for zone in available_timezones() - {"localtime"}}
-    close = get_close_matches(name[:80].lower(), known, n=1)
-    fix = f"Did you mean '{known[close[0]]}'?" if close else "Use an IANA name such as 'Europe/Berlin'."
-    raise InvalidSchedule(f"tz: there is no time zone {shown(name)}. {fix}", "tz")
+    fix = hint_for(name[:100]) or "Use an IANA name, which is a region and a city, as in Europe/Berlin."
+    raise InvalidSchedule(f"tz: There is no time zone {shown(name)}. {fix}", "tz")
+
+
+def zone_in_words(name: str) -> str:
+    """The name, and what it means if it would be taken for something else."""
+    hours = -int(match[1]) if (match := _REVERSED.fullmatch(name)) else _FIXED.get(name)
+    return f"{name}, which is UTC{hours:+} all year" if hours else name
 
 
 def zone_name_of(instant: datetime) -> str | None:
     """None for a bare offset, and for the UTC of `timezone.now()`, which nobody chose."""
     name = instant.tzinfo.key if isinstance(instant.tzinfo, ZoneInfo) else None
-    return name if name and _is_zone(name) else None
+    return name if name and is_zone(name) else None
 
 
-def _is_zone(name: str) -> bool:
+def is_zone(name: str) -> bool:
     # "localtime" would be another zone on each node.
     if name == "localtime" or len(name) > 64 or name.count("/") > 2 or "." in name:
         return False

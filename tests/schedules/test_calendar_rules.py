@@ -159,6 +159,6 @@ def test_descriptions():
         "Excludes 31 December of every year.",
         "Excludes 12:00 to 13:00 every day.",
         "Excludes every second from 03:00 to 03:59:59 on Monday.",
-        "Excludes the public holidays of DE-BY (UTC).",
+        "Excludes the public holidays of Bayern, Germany (DE-BY) (UTC).",
         "Excludes all times outside 09:00 to 17:00 (UTC).",
     ]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from django_quartz.schedules import CalendarRules, Cron, InvalidSchedule
@@ -180,7 +182,23 @@ def test_shorthands():
         ("0 15 * * * ?", "Every hour at 15 minutes past"),
         ("0 0 0/2 * * ?", "Every 2 hours from 00:00 to 22:00 every day"),
         ("0 0/15 9-17 ? * MON-FRI", "Every 15 minutes from 09:00 to 17:45 on Monday to Friday"),
-        ("0 0,30 22-2 ? * FRI-MON", "Every 30 minutes from 22:00 to 02:30 on Friday to Monday"),
+        (
+            "0 0,30 22-2 ? * FRI-MON",
+            "Every 30 minutes from 00:00 to 02:30 and from 22:00 to 23:30 on Friday to Monday",
+        ),
+        ("0 0,30 22-2 * * ?", "Every 30 minutes from 22:00 to 02:30 every day"),
+        ("0 45 0-20,23 * * ?", "Every hour from 00:45 to 20:45, and at 23:45 every day"),
+        ("0 0 1,3,4,7,9,14,20 * * ?", "At 01:00, 03:00, 04:00, 07:00, 09:00, 14:00 and 20:00 every day"),
+        ("1 7 * * 0,1,3,5", "At 07:01 on Monday, Wednesday, Friday and Sunday"),
+        ("0 9 * * 0,1", "At 09:00 on Monday and Sunday"),
+        ("0 9 1 1,6,12 *", "At 09:00 on the 1st of January, June and December"),
+        ("0 9 * NOV-FEB *", "At 09:00 every day from November to February"),
+        ("0 0 9 * NOV-FEB ? 2030", "At 09:00 every day in January, February, November and December in 2030"),
+        ("0 0 9 1 1 ? 2030-2032", "At 09:00 on the 1st of January from 2030 to 2032"),
+        ("5/15 9-17 * * *", "Every 15 minutes from 09:05 to 17:50 every day"),
+        ("5,10 9-17 * * *", "At minutes 5 and 10 of every hour from 09:05 to 17:10 every day"),
+        ("*/5 30 9 * * ?", "Every 5 seconds from 09:30 to 09:30:55 every day"),
+        ("0 9 */2 * *", "At 09:00 on every 2nd day from the 1st to the 31st of every month"),
         ("0 0/5 14,18 * * ?", "Every 5 minutes from 14:00 to 14:55 and from 18:00 to 18:55 every day"),
         ("0 10,44 14 ? 3 WED", "At 14:10 and 14:44 on Wednesday in March"),
         ("0 15 10 ? * 6L 2002-2005", "At 10:15 on the last Friday of every month from 2002 to 2005"),
@@ -202,6 +220,20 @@ def test_shorthands():
 )
 def test_descriptions(expression, words):
     assert Cron(expression, tz=BERLIN).describe() == f"{words} (Europe/Berlin)"
+
+
+def test_the_hours_that_a_description_names_are_those_that_fire():
+    for case in load("cron"):
+        hours = case["expr"].split()[2]
+        for days in ("* * ?", "? * MON"):
+            cron = Cron(f"0 0 {hours} {days}", tz="UTC")
+            words, named = cron.describe(), set()
+            step = int(re.match(r"(?:Every (\d+) hours)?", words)[1] or 1)
+            for first, last in re.findall(r"(\d\d):00(?: to (\d\d):00)?", words):
+                first, last = int(first), int(last or first)
+                assert first <= last or (days == "* * ?" and last < 12 <= first), words
+                named |= {hour % 24 for hour in range(first, first + (last - first) % 24 + 1, step)}
+            assert (named or set(range(24))) == {fire.hour for fire in times(timeline(cron), 24)}, words
 
 
 def test_expressions_that_read_alike_fire_alike():

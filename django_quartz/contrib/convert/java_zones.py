@@ -2,6 +2,7 @@
 
 import re
 
+from django_quartz.schedules.zone_hints import zone_at_offset
 from django_quartz.schedules.zones import read_zone_name
 
 #: Those of java.util.TimeZone's three-letter names that IANA lacks.
@@ -32,15 +33,6 @@ _SHORT_NAMES = {
     "SST": "Pacific/Guadalcanal",
     "VST": "Asia/Ho_Chi_Minh",
 }
-#: IANA's fixed offsets are whole hours. These places keep the others all year.
-_PART_HOURS = {
-    "+3:30": "Asia/Tehran",
-    "+4:30": "Asia/Kabul",
-    "+5:30": "Asia/Kolkata",
-    "+5:45": "Asia/Kathmandu",
-    "+6:30": "Asia/Yangon",
-    "+9:30": "Australia/Darwin",
-}
 _OFFSET = re.compile("GMT([-+])([0-9]{1,2}?)(?::?([0-9]{2}))?")
 
 
@@ -48,9 +40,5 @@ def iana_name(java_name: str) -> str | None:
     """Raises InvalidSchedule for an unknown zone."""
     name = _SHORT_NAMES.get(java_name, java_name)
     if offset := _OFFSET.fullmatch(name):
-        sign, hours, minutes = offset[1], int(offset[2]), offset[3] or "00"
-        if minutes == "00":
-            name = f"Etc/GMT{'-' if sign == '+' else '+'}{hours}"  # IANA's signs are the other way round.
-        else:
-            name = _PART_HOURS.get(f"{sign}{hours}:{minutes}", name)
+        name = zone_at_offset(offset[1], int(offset[2]), int(offset[3] or 0)) or name
     return read_zone_name(name)

@@ -22,13 +22,16 @@ from .pattern import LAST, Days, MonthDay, Pattern
 _NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
 _MOST_TIMES_LISTED = 6
 _MOST_STRETCHES_LISTED = 3
+_LONGEST_NIGHT = 16
 
 
 def describe_pattern(pattern: Pattern) -> str:
-    times, round_the_clock = _times(pattern.times), len(pattern.times.hours) == 24
-    months = listed(ranges(pattern.months, lambda month: MONTHS[month - 1], cycle=12))
+    # A winter, like a night, would seem to run on into a year or a day that has no fires.
+    cycle = 0 if pattern.years else 12
+    months = listed(ranges(pattern.months, lambda month: MONTHS[month - 1], cycle))
     days = _days(pattern, months if len(pattern.months) < 12 else None)
-    if days == "every day" and round_the_clock:
+    times = _times(pattern.times, _stretches(pattern.times.hours, overnight=days == "every day"))
+    if days == "every day" and len(pattern.times.hours) == 24:
         days = ""
     return " ".join(filter(None, [times, days, _years(pattern.years)]))
 
@@ -49,34 +52,46 @@ def _numbered(unit: str, values: Sequence[int]) -> str:
     return f"at {unit}{'s' if len(values) > 1 else ''} {listed(ranges(values))}"
 
 
-def _times(times: FieldTimes) -> str:
+def _stretches(hours: Sequence[int], *, overnight: bool) -> list[list[int]]:
+    """The runs of consecutive hours. With `overnight`, an evening and the morning after it are one."""
+    groups = runs(hours)
+    is_night = len(groups) == 2 and (hours[0], hours[-1]) == (0, 23) and len(hours) <= _LONGEST_NIGHT
+    if overnight and is_night and groups[0][-1] < 12 <= groups[1][0]:
+        return [groups[1] + groups[0]]
+    return groups
+
+
+def _times(times: FieldTimes, stretches: list[list[int]]) -> str:
     hours, minutes, seconds = times.hours, times.minutes, times.seconds
     if len(times) <= _MOST_TIMES_LISTED:
         return f"at {listed(clock_time(times[index]) for index in range(len(times)))}"
     if len(minutes) == len(seconds) == 1:
-        return _once_an_hour(times)
+        return _once_an_hour(times, stretches)
     second_step, minute_step = _cycle_step(seconds, 60), _cycle_step(minutes, 60)
     in_minute = every(second_step, "second") if second_step else _numbered("second", seconds)
+    is_one_stretch = len(stretches) == 1 and len(hours) < 24
     if len(hours) == 1:  # Within one hour, a step needn't come out even.
-        minute_step = _step(minutes)
+        minute_step = _step(minutes) if len(minutes) > 1 else int(bool(second_step))
+    elif is_one_stretch:  # The first time is named, so the step needn't start at 0.
+        minute_step = _cycle_step([minute - minutes[0] for minute in minutes], 60)
     if seconds == (0,) and minute_step:
-        return _with_hours(every(minute_step, "minute"), times)
+        return _with_hours(every(minute_step, "minute"), times, stretches)
     if minute_step == 1:
-        return _with_hours(in_minute if second_step else f"{in_minute} of every minute", times)
+        return _with_hours(in_minute if second_step else f"{in_minute} of every minute", times, stretches)
     in_hour = _numbered("minute", minutes)
     if seconds != (0,):
         in_hour = f"{in_minute} of {in_hour.removeprefix('at ')}"
-    if len(hours) == 24:
-        return f"{in_hour} of every hour"
+    if len(stretches) == 1 and len(hours) > 1:
+        return _with_hours(f"{in_hour} of every hour", times, stretches)
     return f"{in_hour} of {_hours(hours)}"
 
 
 def _hours(hours: Sequence[int]) -> str:
-    names = ranges(hours, lambda hour: clock_time(hour * 3600), cycle=24)
+    names = ranges(hours, lambda hour: clock_time(hour * 3600))
     return f"the hour{'s' if len(hours) > 1 else ''} starting {listed(names)}"
 
 
-def _once_an_hour(times: FieldTimes) -> str:
+def _once_an_hour(times: FieldTimes, stretches: list[list[int]]) -> str:
     past = times[0] % 3600
     if len(times.hours) == 24:
         parts = [
@@ -88,28 +103,39 @@ def _once_an_hour(times: FieldTimes) -> str:
     step = _step(times.hours)
     if step > 1:
         return f"{every(step, 'hour')} from {clock_time(times[0])} to {clock_time(times[len(times) - 1])}"
-    return _with_hours("every hour", times)
+    long = [hours for hours in stretches if len(hours) > 2]
+    others = [clock_time(hour * 3600 + past) for hours in stretches if len(hours) <= 2 for hour in hours]
+    phrases = [f"every hour {_from_to(times, long)}"] if long else []
+    phrases += [f"at {listed(others)}"] if others else []
+    return ", and ".join(phrases)
 
 
-def _with_hours(rate: str, times: FieldTimes) -> str:
-    """`rate`, followed by the first and last time of each stretch of hours."""
+def _with_hours(rate: str, times: FieldTimes, stretches: list[list[int]]) -> str:
     if len(times.hours) == 24:
         return rate
-    groups = runs(times.hours)
-    if groups[0][0] == 0 and groups[-1][-1] == 23:
-        groups[-1] += groups.pop(0)
-    if len(groups) > _MOST_STRETCHES_LISTED and len(times) > len(times.hours):
+    if len(stretches) > _MOST_STRETCHES_LISTED:
         return f"{rate} in {_hours(times.hours)}"
+    return f"{rate} {_from_to(times, stretches)}"
+
+
+def _from_to(times: FieldTimes, stretches: list[list[int]]) -> str:
+    """The first and the last time of each stretch of hours."""
     first, last = times[0] % 3600, times[len(times) - 1] % 3600
-    ends = [(clock_time(group[0] * 3600 + first), clock_time(group[-1] * 3600 + last)) for group in groups]
-    stretches = [f"at {start}" if start == end else f"from {start} to {end}" for start, end in ends]
-    return f"{rate} {listed(stretches)}"
+    return listed(
+        f"from {clock_time(hours[0] * 3600 + first)} to {clock_time(hours[-1] * 3600 + last)}"
+        for hours in stretches
+    )
+
+
+def _during(names: str) -> str:
+    """Takes listed months or years: "in May and June", but "from May to August"."""
+    return f"from {names}" if " to " in names and " and " not in names else f"in {names}"
 
 
 def _days(pattern: Pattern, months: str | None) -> str:
     days = pattern.days
     if days.is_every_day:
-        return f"every day in {months}" if months else "every day"
+        return f"every day {_during(months)}" if months else "every day"
     phrases = [f"on {phrase}" for phrase in _day_phrases(days, months)]
     phrases += [
         f"on the first day that the calendar includes on or after {phrase}"
@@ -131,16 +157,23 @@ def _nth_weekdays(days: Days) -> list[str]:
 
 def _day_phrases(days: Days, months: str | None) -> list[str]:
     plain = [day.number for day in days.monthdays if not day.from_end and not day.nearest_weekday]
-    names = [f"the {listed(ranges(plain, ordinal))}"] if plain else []
+    names = [_dates(sorted(plain))] if plain else []
     names += [_special(day) for day in sorted(days.monthdays) if day.from_end or day.nearest_weekday]
     names += _nth_weekdays(days)
     which = months or "every month"
     if " to " in which:
-        which = f"each month in {months}"
+        which = f"each month {_during(which)}"
     phrases = [f"{listed(names)} of {which}"] if names else []
     if days.weekdays:
-        phrases.append(weekday_names(days.weekdays) + (f" in {months}" if months else ""))
+        phrases.append(weekday_names(days.weekdays) + (f" {_during(months)}" if months else ""))
     return phrases
+
+
+def _dates(numbers: list[int]) -> str:
+    step = _step(numbers)
+    if step > 1 and len(numbers) > _MOST_TIMES_LISTED:
+        return f"every {ordinal(step)} day from the {ordinal(numbers[0])} to the {ordinal(numbers[-1])}"
+    return f"the {listed(ranges(numbers, ordinal))}"
 
 
 def _special(day: MonthDay) -> str:
@@ -159,4 +192,4 @@ def _years(years: Sequence[int]) -> str:
     if len(years) > 3 and step:
         end = " on" if years[-1] + step > YEARS.high else f" to {years[-1]}"
         return f"{f'in every {ordinal(step)} year ' if step > 1 else ''}from {years[0]}{end}"
-    return f"in {listed(ranges(years))}"
+    return _during(listed(ranges(years)))

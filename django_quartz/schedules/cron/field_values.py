@@ -13,7 +13,18 @@ _MISPLACED = {
     r"[-/0-9L]*W": "W follows a single day in day-of-month, as in 15W or LW.",
     r".*#.*": "# follows a single weekday in day-of-week, as in FRI#3.",
     r"[-/0-9]*C": "C follows a single day in day-of-month or day-of-week, as in 5C.",
+    r"H(\(.*\))?(/[0-9]+)?": "H is Jenkins's way to have a value picked. Pick one yourself.",
+    r"[0-9]*~[0-9]*(/[0-9]+)?": "~ is how some crontabs ask for a random value. Pick one yourself.",
 }
+
+
+class BadItem(InvalidSchedule):
+    def __init__(self, field_name: str, item: str, fix: str) -> None:
+        super().__init__(f"The {field_name} field can't be {shown(item)}. {fix}", "expression")
+        self.field_name, self.item, self.fix = field_name, item, fix
+
+    def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
+        return BadItem, (self.field_name, self.item, self.fix)
 
 
 @dataclass(frozen=True)
@@ -25,7 +36,7 @@ class Field:
     wraps: bool = True
 
     def error(self, text: str, fix: str) -> InvalidSchedule:
-        return InvalidSchedule(f"The {self.name} field can't be {shown(text)}. {fix}", "expression")
+        return BadItem(self.name, text, fix)
 
     def unreadable(self, item: str) -> InvalidSchedule:
         if not item:
@@ -63,7 +74,10 @@ class Field:
         size = self.high - self.low + 1
         step, longest = int(match["step"] or 1), min(self.high, size)
         if not 1 <= step <= longest:
-            raise self.error(item, f"A step here is from 1 to {longest}. For other intervals, use Every.")
+            raise self.error(
+                item,
+                f"A step here is from 1 to {longest}. For other intervals, use Every, the interval schedule.",
+            )
         if last < first and not self.wraps:
             raise self.error(item, "Put the earlier one first.")
         distances = range(0, (last - first) % size + 1, step)

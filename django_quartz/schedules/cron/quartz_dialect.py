@@ -1,15 +1,17 @@
 """Quartz's dialect: second, minute, hour, day-of-month, month, day-of-week and an optional year."""
 
 import re
+from typing import NoReturn
 
 from ..invalid import InvalidSchedule
 from ..search.times import FieldTimes
 from .day_fields import nth_weekday, special_monthday, weekday_of
-from .field_values import HOURS, MINUTES, MONTHDAYS, MONTHS, QUARTZ_WEEKDAYS, SECONDS, YEARS
+from .field_values import HOURS, MINUTES, MONTHDAYS, MONTHS, QUARTZ_WEEKDAYS, SECONDS, YEARS, BadItem
 from .pattern import EVERY_DAY, SATURDAY, Days, MonthDay, Pattern
 
 _ANY = ("*", "?")
 _WEEKDAY_NUMBER = re.compile(r"(?<![#/0-9])[0-9]+")
+_WEEKS = ("1-7", "8-14", "15-21", "22-28", "29-31")
 _MARKED = re.compile(r"([0-9]+|[A-Z]{3})C")
 
 
@@ -23,10 +25,7 @@ def read_quartz(fields: list[str]) -> Pattern:
             "expression",
         )
     if monthday not in _ANY and weekday not in _ANY:
-        raise InvalidSchedule(
-            "Day-of-month and day-of-week can't both have values. Make one of them ?, or use two triggers.",
-            "expression",
-        )
+        _refuse_both_day_fields(fields)
     if monthday == "*":
         _refuse_ambiguous_weekday(fields)
     if weekday not in _ANY:
@@ -69,6 +68,32 @@ def _weekdays(text: str) -> tuple[Days, Days]:
     return Days(weekdays=frozenset(plain)), Days(weekdays=frozenset(marked))
 
 
+def _named(weekday: str, sunday: int) -> str:
+    """The day-of-week field with names for its numbers, given which number is Sunday."""
+    return _WEEKDAY_NUMBER.sub(lambda match: QUARTZ_WEEKDAYS.names[(int(match[0]) - sunday) % 7], weekday)
+
+
+def _refuse_both_day_fields(fields: list[str]) -> NoReturn:
+    second, minute, hour, monthday, month, weekday, *year = fields
+    _monthdays(monthday)
+    if not re.fullmatch("[-,0-7]+", weekday):
+        _weekdays(weekday)
+    weekday = _named(weekday, sunday=0)  # As in both of the dialects that allow this.
+    both = "make day-of-week ?, and exclude the other weekdays with a calendar"
+    if monthday in _WEEKS and weekday in QUARTZ_WEEKDAYS.names:
+        nth = f"{weekday}#{_WEEKS.index(monthday) + 1}"
+        both = f"write '{' '.join([second, minute, hour, '?', month, nth, *year])}'"
+    either = "use two triggers"
+    if second == "0" and not year and re.fullmatch(r"[-,0-9]+ [-,A-Z]{3,}(?<![CL])", f"{monthday} {weekday}"):
+        either = f"write '{minute} {hour} {monthday} {month} {weekday}'"
+    raise InvalidSchedule(
+        "In Quartz's cron, day-of-month and day-of-week can't both have values: one of them is ?. "
+        f"For the days that match both, as in Spring, {both}. "
+        f"For those that match either, as in Unix, {either}.",
+        "expression",
+    )
+
+
 def _refuse_ambiguous_weekday(fields: list[str]) -> None:
     """Without a `?` the expression may have come from Spring, whose weekday numbers are one off Quartz's."""
     weekday = re.sub(r"(^|,)\*?/", r"\g<1>1/", fields[5]).replace("0-7", "0-6")
@@ -77,12 +102,12 @@ def _refuse_ambiguous_weekday(fields: list[str]) -> None:
         return
 
     def spelt(sunday: int) -> str:
-        named = _WEEKDAY_NUMBER.sub(
-            lambda match: QUARTZ_WEEKDAYS.names[(int(match[0]) - sunday) % 7], weekday
-        )
-        return " ".join([*fields[:3], "?", fields[4], named, *fields[6:]])
+        return " ".join([*fields[:3], "?", fields[4], _named(weekday, sunday), *fields[6:]])
 
-    _weekdays(spelt(0).split()[5])  # Only offer what can be read.
+    try:
+        _weekdays(_named(weekday, 0))  # Only offer what can be read.
+    except BadItem as error:
+        raise QUARTZ_WEEKDAYS.error(fields[5], error.fix) from None
     quartz = "" if 0 in numbers else f"'{spelt(1)}' for Quartz's meaning, or "
     raise InvalidSchedule(
         "A number in day-of-week is ambiguous without a ?: 1 is Sunday in Quartz and Monday in Spring. "

@@ -17,7 +17,7 @@ MACROS = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
-_FIELDS = (MINUTES, HOURS, MONTHDAYS, MONTHS, UNIX_WEEKDAYS)
+UNIX_FIELDS = (MINUTES, HOURS, MONTHDAYS, MONTHS, UNIX_WEEKDAYS)
 _ITEM = re.compile(
     r"(?:\*|(?P<first>[0-9]+|[A-Z]{3})(?:-(?P<last>[0-9]+|[A-Z]{3}))?)(?:/(?P<step>[1-9][0-9]*))?"
 )
@@ -88,8 +88,8 @@ def _range(first: int, last: int, field: Field) -> list[int]:
 
     if first == last:  # croniter takes 5-5 for the whole field.
         return [first]
-    expression = " ".join(f"{first}-{last}" if other is field else "*" for other in _FIELDS)
-    found = croniter.expand(expression)[0][_FIELDS.index(field)]
+    expression = " ".join(f"{first}-{last}" if other is field else "*" for other in UNIX_FIELDS)
+    found = croniter.expand(expression)[0][UNIX_FIELDS.index(field)]
     if "*" in found:
         values = list(range(field.low, _top(field) + 1))
     else:
