@@ -77,6 +77,7 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
         if row.why_unreadable:
             return context | {"alarm": _unreadable(row)}
         rules = row.stored_rules
+        context["holiday_years"] = rules.holidays_in(year)
         return context | {"sentences": rules.describe(), "whole_days": rules.whole_days, **_year(rules, year)}
 
 

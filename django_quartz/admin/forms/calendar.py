@@ -52,7 +52,9 @@ class CalendarForm(EditForm):
         widget=forms.CheckboxSelectMultiple({"class": "quartz-weekdays"}),
     )
     exclude_holidays = _rule(_("Public holidays"), _("A country or a region, such as DE or DE-BY."))
-    exclude_dates = _rule(_("Dates"), _("One on each line, such as 2027-12-24."), rows=4)
+    exclude_dates = _rule(
+        _("Dates"), _("One on each line, such as 2027-12-24, a range, or pasted rows."), rows=4
+    )
     exclude_annual = _rule(_("Every year"), _("Month and day, such as 12-24, 12-31."))
     exclude_monthdays = _rule(_("Every month"), _("Days of the month, such as 1, 15."))
     exclude_between = _rule(_("Between"), _("Such as 18:00-08:00."))

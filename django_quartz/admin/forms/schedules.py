@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.admin.forms.times import read_instant, write_instant, write_time
 from django_quartz.models.fields import as_validation_error
 from django_quartz.schedules import At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
+from django_quartz.schedules.cron.parsing import read_expression
 from django_quartz.schedules.inputs import tidy
 from django_quartz.schedules.wording import WEEKDAY_CODES
 from django_quartz.schedules.zones import read_zone_name
@@ -138,8 +139,16 @@ def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
         return DailyWindow(start, end, **amounts, weekdays=values["weekdays"], tz=tz)
     except InvalidSchedule as error:
         blamed = _BLAMED.get(error.field or "", error.field)
-        message = str(error).removeprefix(f"{error.field}: ")
-        raise invalid(blamed if blamed in FIELDS_OF[kind] else FIELDS_OF[kind][0], message) from error
+        field = blamed if blamed in ("tz", *FIELDS_OF[kind]) else FIELDS_OF[kind][0]
+        raise invalid(field, error.reason) from error
+
+
+def pasted_zone(values: Mapping[str, Any]) -> str | None:
+    """The zone that came with the expression, as in CRON_TZ=."""
+    try:
+        return read_expression(values["expression"]).zone if values["kind"] == "cron" else None
+    except InvalidSchedule:
+        return None
 
 
 def read_zone(text: str) -> tzinfo:

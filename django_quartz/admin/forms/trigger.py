@@ -82,6 +82,8 @@ class TimingForm(EditForm, ScheduleFields):
             return values
         if "kind" not in values or not values.keys() >= {"tz", *FIELDS_OF[values["kind"]]}:
             return values
+        if not values["tz"] or "tz" not in self.changed_data:
+            values["tz"] = schedules.pasted_zone(values) or values["tz"]
         try:
             self.zone = zone = schedules.read_zone(values["tz"])
         except ValidationError as error:
