@@ -17,10 +17,10 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
 ADMIN_THEME = os.environ.get("ADMIN_THEME", "stock")
 if ADMIN_THEME != "stock":
     INSTALLED_APPS = [ADMIN_THEME, *INSTALLED_APPS]
+    # The themes' own pages need inline scripts or images.
+    MIDDLEWARE = [name for name in MIDDLEWARE if not name.endswith("strict_content_security_policy")]
 if ADMIN_THEME == "grappelli":
     ROOT_URLCONF = "tests.admin.grappelli_urls"
-if ADMIN_THEME in ("unfold", "grappelli"):  # Their own pages need inline scripts.
-    MIDDLEWARE = [name for name in MIDDLEWARE if not name.endswith("strict_content_security_policy")]
 
 if os.environ.get("PORTABLE_WRITER"):
     INSTALLED_APPS = [*INSTALLED_APPS, "tests.servers.apps.PortableWriter"]

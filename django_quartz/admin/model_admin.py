@@ -45,6 +45,7 @@ class ActionForm(helpers.ActionForm):
 
 class QuartzAdmin(_ModelAdmin):
     action_form = ActionForm
+    show_add_link = True  # Without this, django-unfold has no button to add a row.
     paginator = CappedPaginator
     list_per_page = 50
     show_full_result_count = False

@@ -20,7 +20,7 @@ HIDDEN_WIDTH = "table => table.parentElement.scrollWidth - table.parentElement.c
 def test_a_job_is_created_previewed_run_watched_stopped_and_unscheduled(page, start_node):
     start_node(apps=APPS)
     response = page.goto(url("jobdetail", "add"))
-    if settings.ADMIN_THEME in ("stock", "jazzmin"):
+    if settings.ADMIN_THEME == "stock":
         assert response.headers["content-security-policy"] == "default-src 'self'"
 
     page.fill("#id_name", "counter")
