@@ -32,7 +32,7 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
     ordering = ("name",)
     search_fields = ("name", "description")
     asks_about = list(Fate)
-    forecast_limit = 1_000
+    forecast_limit = 500
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         linked = Calendar.objects.with_bases({calendar.base_id for calendar in rows if calendar.base_id})

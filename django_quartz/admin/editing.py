@@ -16,7 +16,7 @@ from django_quartz.admin.lists import is_id
 from django_quartz.admin.model_admin import QuartzAdmin
 from django_quartz.db import private
 from django_quartz.models import Calendar
-from django_quartz.models.forecast import CutShort, Fate
+from django_quartz.models.forecast import Fate
 
 
 def page_of(request: HttpRequest) -> Page:
@@ -72,7 +72,7 @@ class EditingAdmin(QuartzAdmin):
             return transact_view(request, partial(self._save, request, object_id, view))
         except Refused as refused:
             page.refused = refused
-        except (Unanswered, CutShort):
+        except Unanswered:
             page.is_asking = True
             context["question"] = page.question
         # All is rolled back. This time the form isn't valid, so it is shown as it was typed.

@@ -12,6 +12,7 @@ from django_quartz import db
 from django_quartz.clock import local_now
 from django_quartz.models.editable import EditableModel, NameTaken
 from django_quartz.models.fields import ExactCharField, as_validation_error
+from django_quartz.models.forecast import within_forecast
 from django_quartz.models.querysets import EditableQuerySet
 from django_quartz.schedules import CalendarRules, Fire
 from django_quartz.validation import check_instant, check_name, check_text, invalid, suggestion
@@ -227,7 +228,7 @@ class Calendar(EditableModel):
                 revived.append(trigger.pk)
 
         # Also where the next fire stays: a node that has read ahead would find the next by old rules.
-        self.triggers.all().change_each(recompute, touch=True)
+        within_forecast(self.triggers.all()).change_each(recompute, touch=True)
         for batch in db.batches(revived):  # While they were complete, a key that they need may have gone.
             for trigger in self.triggers.filter(pk__in=batch).whose_keys_matter().iterator(20):
                 with _blaming(trigger):

@@ -11,6 +11,7 @@ from django_quartz.schedules import Schedule
 
 if TYPE_CHECKING:
     from django_quartz.models.trigger import Trigger
+    from django_quartz.models.trigger_queryset import TriggerQuerySet
 
 
 class Fate(StrEnum):
@@ -39,11 +40,9 @@ class _Before(NamedTuple):
     counting: tuple[Schedule, datetime] | None = None
 
 
-class CutShort(Exception):
-    """The edits reach more triggers than a forecast may look at."""
-
-
 class Forecast:
+    """With a `limit`, an edit of a calendar may stop short. Then it isn't whole, and must be rolled back."""
+
     def __init__(self, limit: int | None = None) -> None:
         self.limit = limit
         self.is_whole = True
@@ -63,13 +62,20 @@ class Forecast:
         finally:
             _watching.reset(token)
 
+    def within_limit(self, triggers: "TriggerQuerySet") -> "TriggerQuerySet":
+        if self.limit is None:
+            return triggers
+        room = max(self.limit - len(self._before), 0)
+        ids = triggers[: room + 1].ids()
+        if len(ids) <= room:
+            return triggers
+        self.is_whole = False
+        return triggers.filter(pk__in=ids[:room])
+
     def note(self, trigger: "Trigger", now: datetime) -> None:
         if trigger._state.adding:
             self._of_new.append(_effect(_Before(), trigger, now))
             return
-        if len(self._before) == self.limit:
-            self.is_whole = False
-            raise CutShort
         loaded = trigger.as_loaded
         counting = loaded("schedule"), loaded("start_at")
         before = _Before(loaded("next_fire_time"), loaded("paused_since") is not None, counting)
@@ -79,6 +85,12 @@ class Forecast:
 
 
 _watching: ContextVar[Forecast | None] = ContextVar("quartz_forecast", default=None)
+
+
+def within_forecast(triggers: "TriggerQuerySet") -> "TriggerQuerySet":
+    """These triggers, or as many as the forecast that is being made has room for."""
+    forecast = _watching.get()
+    return forecast.within_limit(triggers) if forecast else triggers
 
 
 def note_effect(trigger: "Trigger", now: datetime) -> None:

@@ -203,10 +203,26 @@ def test_the_question_looks_at_only_so_many_triggers_and_the_save_asks_about_wha
 
     assert many == few
     assert "30 triggers will move" in page.text
-    assert "and 10 more Only the first 30 triggers were looked at" in page.text
+    assert "and 10 more" in page.text
+    assert "Only 30 of its triggers were looked at" in page.text
     page = page.confirm()
     assert "1 trigger will end DEFAULT.last" in page.text
     assert "1140 triggers will move" in page.text
+    assert SAVED in page.confirm().text
+
+
+def test_a_save_that_looked_at_only_some_triggers_is_never_kept(root, monkeypatch):
+    monkeypatch.setattr(CalendarAdmin, "forecast_limit", 2)
+    base, job = Calendar.objects.create(name="base"), make_job()
+    derived = Calendar.objects.create(name="derived", base=base)
+    for calendar in (base, base, derived, derived):
+        job.add_trigger("@daily", calendar=calendar)
+    before = stored()
+
+    page = root.open(url(base)).submit(exclude_dates="2027-12-24")
+
+    assert "Only 2 of its triggers were looked at" in page.text
+    assert stored() == before
     assert SAVED in page.confirm().text
 
 

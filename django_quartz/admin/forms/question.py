@@ -19,7 +19,7 @@ from django_quartz.templatetags.quartz_admin import span
 
 MAX_NAMED = 20
 #: The answer is the value of whichever was pressed, so that the admin then goes where it would have.
-_BUTTONS = ("_continue", "_addanother", "_save")
+_BUTTONS = ("_continue", "_saveasnew", "_addanother", "_save")
 _YES = "quartz-yes"
 
 
@@ -50,6 +50,8 @@ class Question:
         return next((name for name in _BUTTONS if name in self.posted), "_save")
 
     def require_answer(self) -> None:
+        if not self.forecast.is_whole:
+            raise Unanswered
         for fate, effects in self._by_fate.items():
             if fate not in self._agreed and not self._agreed.issuperset(map(_digest, effects)):
                 raise Unanswered

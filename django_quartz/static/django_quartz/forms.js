@@ -105,8 +105,10 @@
         } else if (target.id === "id_target") {
             showTarget(target.value);
         }
-        // It was about other values. Saving asks again.
-        target.form?.querySelector(".quartz-question")?.setAttribute("inert", "");
+        // It was about other values, so saving asks again. Enter in a field still presses its button.
+        const question = target.form?.querySelector(".quartz-question");
+        question?.setAttribute("inert", "");
+        question?.querySelector("button").removeAttribute("value");
     });
 
     document.addEventListener("click", event => {
