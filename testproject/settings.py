@@ -59,6 +59,11 @@ QUARTZ: dict[str, Any] = {
     "CALENDARS": {"business": {"tz": "Europe/Berlin", "exclude_weekdays": ["SAT", "SUN"]}},
     "JOBS": {
         "import-catalogue": {"target": "testproject.shop.jobs.ImportCatalogue", "group": "shop"},
+        "render-statements": {
+            "target": "testproject.shop.jobs.render_statements",
+            "group": "shop",
+            "process": True,
+        },
         "close-books": {
             "target": "testproject.shop.books.Books.close",
             "group": "shop",

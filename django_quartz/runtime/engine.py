@@ -97,7 +97,7 @@ class Engine:
         self._serve(stack, "heartbeat", self._heartbeat)
         watch_members(self._member.id)  # A single pass may be over before its first heartbeat.
         changes = self._housekeeper.tend_cluster()
-        if not self._once and any(target.options.process for target in registry):
+        if not self._once and self._expects_processes():
             warm_up()
         stack.callback(self.workers.close)
         self.workers.start()
@@ -112,6 +112,10 @@ class Engine:
         if address := self._member.config.multicast_address:
             self._serve(stack, "multicast", MulticastNotifier(self.loop.look, address))
         return changes
+
+    def _expects_processes(self) -> bool:
+        is_declared = any(job.get("process") for job in self._member.declarations["jobs"])
+        return is_declared or any(target.options.process for target in registry)
 
     def _serve(self, stack: ExitStack, name: str, service: Service) -> None:
         stack.callback(self.threads.start(name, service.run).join)

@@ -1,4 +1,5 @@
 import logging
+import time
 
 from django.db import transaction
 from django.db.models import F
@@ -52,6 +53,14 @@ class ImportCatalogue(Job):
             context.sleep(1)  # Stands for the supplier's slow service.
             context.raise_if_stopped()
         context.job_data["imported"] = 0
+
+
+@job
+def render_statements() -> None:
+    """Renders statements for an hour, and never looks for a stop request. Its process is killed."""
+    for page in range(1, 3601):
+        print(f"Rendered page {page}.")
+        time.sleep(1)  # Stands for a library that can't be interrupted.
 
 
 class BadJob1(Job):

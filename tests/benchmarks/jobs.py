@@ -37,6 +37,14 @@ async def coroutine(context):
     plain(context)
 
 
+def in_process(context):
+    plain(context)
+
+
+if os.environ.get("BENCH_PROCESSES"):  # Or every workload's node would start a fork server.
+    job(process=True)(in_process)
+
+
 @job
 def hog(context):
     context.sleep(3600)

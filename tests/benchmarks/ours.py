@@ -79,12 +79,12 @@ def embed():
     threading.Event().wait()
 
 
-def ask(count, gap):
+def ask(count, gap, job):
     connection.ensure_connection()
     for number in range(int(count)):
         time.sleep(float(gap))
         record("ask", f"DEFAULT.now{number}")
-        schedule(jobs.plain, datetime.now(UTC), name=f"now{number}")
+        schedule(getattr(jobs, job), datetime.now(UTC), name=f"now{number}")
 
 
 def edit_calendar(count):

@@ -58,13 +58,19 @@ def ticks(trial, job="plain", beside=None, count=0):
     }
 
 
-def wake(trial):
+def wake(trial, job="plain"):
     """Another process schedules ten jobs for now, 1.3 s apart."""
     trial.start()
-    trial.step("ask", 10, 1.3)
+    trial.step("ask", 10, 1.3, job)
     assert trial.wait_for("fire", 10, 10)
     asked = {event.key: event.time for event in trial.events("ask")}
     return {"p50 ms": percentile([fire.time - asked[fire.key] for fire in trial.events("fire")], 50)}
+
+
+def with_processes(trial, workload, **arguments):
+    """Each run has a process of its own."""
+    trial.env["BENCH_PROCESSES"] = "1"
+    return workload(trial, job="in_process", **arguments)
 
 
 def idle(trial):
@@ -135,6 +141,7 @@ WORKLOADS = {
     "burst-data": (partial(burst, job="data"), CONTENDERS),
     "burst-query": (partial(burst, job="query"), DATABASES),
     "burst-coroutine": (partial(burst, job="coroutine"), OURS),
+    "burst-process": (partial(with_processes, workload=burst, count=1000), OURS),
     "burst-embedded": (partial(burst, embedded=True), OURS),
     "burst-spread": (partial(burst, kind="spread"), DATABASES),
     "burst-3-nodes": (partial(burst, nodes=3), [*OURS, "mariadb"]),
@@ -149,6 +156,7 @@ WORKLOADS = {
     "ticks-10k-blocked": (partial(ticks, beside="blocked", count=10_000), OURS),
     "ticks-10k-unknown": (partial(ticks, beside="unknown", count=10_000), OURS),
     "wake": (wake, OURS),
+    "wake-process": (partial(with_processes, workload=wake), OURS),
     "idle": (idle, OURS),
     "store": (store, DATABASES),
     "first-start": (first_start, DATABASES),
