@@ -104,6 +104,10 @@ def test_listeners_and_plugins(run_page, db, capsys):
     assert capsys.readouterr().out.count("5 fires") == 2
 
 
+def test_threads_and_processes(run_page):
+    assert registry.resolve(run_page("isolation")["shop.jobs"].render_statements).options.process
+
+
 def test_testing_your_jobs(run_page, db):
     run_page("jobs")
     case = run_page("testing")["shop.tests"].ReminderTests

@@ -4,6 +4,7 @@ pytest.importorskip("django.tasks", reason="django.tasks needs Django 6")
 
 from collections import Counter
 
+from django.contrib.auth.models import Group
 from django.utils import timezone
 
 from django_quartz import Every, schedule
@@ -85,3 +86,12 @@ def test_a_task_that_is_lost_with_its_node(start_node, use_backend, tmp_path, re
     [error] = reaches(result, status).errors
     assert (result.worker_ids, error.exception_class) == (list(workers), TaskNotCompleted)
     assert error.traceback.startswith("lost: Its node, a,")
+
+
+def test_an_async_task_that_ignores_a_stop_is_cancelled(start_node, use_backend):
+    start_node(apps=APPS, TASKS=use_backend(), QUARTZ={"KILL_AFTER": 0})
+    result = tasks.await_for_ever.enqueue()
+    wait_until(Group.objects.exists)
+    Execution.objects.stop()
+    reaches(result, "FAILED")
+    assert Execution.objects.get(job__target__endswith="await_for_ever").status == "stopped"

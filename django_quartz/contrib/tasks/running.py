@@ -1,6 +1,9 @@
 """Runs an enqueued Task on a node, and sends Django's signals for it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import iscoroutinefunction
 from typing import Any
 
 from django.tasks import Task, TaskContext, TaskResult
@@ -22,8 +25,21 @@ def run(task: Task, context: JobContext) -> Any:
     result = result_of(task, job, read_history(job))
     task_started.send_robust(_sender(result), task_result=result)
     first = [TaskContext(task_result=result)] if task.takes_context else []
-    try:
+
+    async def call_async() -> Any:
+        with _noting_errors(context):
+            return _storable(await task.acall(*first, *result.args, **result.kwargs))
+
+    if iscoroutinefunction(task.func):
+        return call_async()  # For the run to await, so that it can be cancelled.
+    with _noting_errors(context):
         return _storable(task.call(*first, *result.args, **result.kwargs))
+
+
+@contextmanager
+def _noting_errors(context: JobContext) -> Iterator[None]:
+    try:
+        yield
     except BaseException as error:
         # An execution keeps only the traceback. Job data is stored in the same transaction.
         raised = {**context.job_data.get(RAISED, {}), str(context.execution_id): path_of(type(error))}

@@ -82,3 +82,9 @@ def report(context, day):
 
 
 urgent_render = render.using(priority=90)
+
+
+@task
+async def await_for_ever():
+    await Group.objects.acreate(name="waiting")
+    await asyncio.Event().wait()
