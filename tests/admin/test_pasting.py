@@ -91,7 +91,7 @@ def test_the_calendar_form_keeps_what_was_typed_and_names_no_column(root, field,
 
 def test_rows_of_a_spreadsheet_are_added_to_the_closing_days(root):
     calendar = Calendar.objects.create(name="closed", exclude_dates=["2027-01-06"])
-    rows = "2027-01-06\r\nFr, 07.05.2027\tBridge day\r\n24.-25.12.27\tChristmas\r\n"
+    rows = "2027-01-06\r\nDate\tReason\r\nFr, 07.05.2027\tBridge day\r\n24.-25.12.27\tChristmas\r\n"
     assert root.open(url(calendar)).submit(exclude_dates=rows).errors == {}
     assert Calendar.objects.get().exclude_dates == ["2027-01-06", "2027-05-07", "2027-12-24", "2027-12-25"]
 

@@ -95,7 +95,7 @@ def test_nothing_is_guessed(pasted, words):
         *("24, 25 Dec 2027", "24th and 25th Dec 2027", "24 Dec 25 Dec", "2027-12-24 - 31", "2027-12-24 -"),
         *("from 24.12.2027", "24.12.2027 to New Year", "except 27.12.2027", "2027-01-01, Christmas"),
         *("Easter Monday\n2027-01-01", "December 2027\n2027-01-01", "24.13.2027\n2027-01-01", "Date"),
-        *("2027-01-01\nStocktaking", "2027-01-01\n#####", "DTEND;VALUE=DATE:20271225"),
+        *("2027-01-01\nStocktaking\n2027-02-01", "2027-01-01\n#####", "DTEND;VALUE=DATE:20271225"),
         ["Stocktaking", "2027-01-01"],
     ],
 )

@@ -68,6 +68,7 @@ _QUALIFIER_AFTER = re.compile(rf"\W*(?:to|until|till|through|thru|onwards?|bis)\
 _RANGE_HEADINGS = re.compile(
     r"\b(?:from|start|begin|first|von|anfang).*\b(?:to|until|end|last|bis)", re.IGNORECASE
 )
+_DATE_HEADING = re.compile(r"\b(?:dates?|days|holidays|from|datum|von)\b", re.IGNORECASE)
 #: A first line with one of these may be meant as a closing day, and isn't taken for a heading.
 _DAY_WORDS = re.compile(
     rf"\b(?:{MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun|to)days?\b|tomorrow|weekends?|christmas|xmas|easter|"
@@ -126,12 +127,12 @@ class _Reader:
             raise _too_many()
         lines = [re.sub(" +", " ", line).strip() for line in tidy(text).splitlines()]
         rows = [(line, find_mentions(line)) for line in lines if not _SAYS_NOTHING.fullmatch(line)]
-        first_dated = next((number for number, (_, mentions) in enumerate(rows) if mentions), len(rows) - 1)
         dated = [(line, mentions) for line, mentions in rows if mentions]
-        are_alike = len(dated) > 1 and all(len(found) == 1 and _CELLS.search(line) for line, found in dated)
-        headings = ""
+        have_one_each = all(len(mentions) == 1 for _, mentions in dated)
+        are_alike = have_one_each and sum(bool(_CELLS.search(line)) for line, _ in dated) > 1
+        headings, heading_rows = "", _heading_rows(rows)
         for number, (line, mentions) in enumerate(rows):
-            if number < first_dated and _is_heading(line):
+            if number in heading_rows:
                 headings = line
             elif mentions:
                 self._add_row(line, mentions, headings, is_like_the_rest=are_alike)
@@ -178,6 +179,16 @@ def _is_name(text: str) -> bool:
     if re.search(rf"{MONTH} {_YEAR}", text, re.IGNORECASE):
         return False
     return not re.search(r"\d", _NUMBER_IN_NAME.sub("", text))
+
+
+def _heading_rows(rows: list[tuple[str, list[Mention]]]) -> set[int]:
+    """Those above the first date, and one that was pasted with its table under a calendar's own dates."""
+    first_dated = next((number for number, (_, mentions) in enumerate(rows) if mentions), len(rows) - 1)
+    numbers = set(range(first_dated))
+    below = next((number for number, (line, _) in enumerate(rows) if not _AS_STORED.fullmatch(line)), 0)
+    if below < len(rows) - 1 and _DATE_HEADING.search(rows[below][0]):
+        numbers.add(below)
+    return {number for number in numbers if _is_heading(rows[number][0])}
 
 
 def _is_heading(line: str) -> bool:
