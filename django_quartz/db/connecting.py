@@ -8,7 +8,7 @@ from django.apps import apps
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_quartz.db import dedicated, drivers, isolation, private, routing, sessions
+from django_quartz.db import dedicated, drivers, pooler, private, routing, sessions
 from django_quartz.db.sqlite import site
 
 #: Opened, by any thread, before routers could be asked about our models.
@@ -20,11 +20,12 @@ def prepare(connection: BaseDatabaseWrapper, **_: object) -> None:
     own = dedicated.of(connection)
     if own is None:
         _prepare_for_site(connection)
-    elif own.process == os.getpid():
-        if own.is_ours_alone and connection.vendor == "postgresql":
-            isolation.override_server_default(connection)
+    elif own.process == os.getpid() and own.prepared is not connection.connection:
+        own.prepared = connection.connection
+        if connection.vendor == "postgresql":
+            pooler.set_up(connection, own)
         if connection.vendor == "mysql":
-            drivers.before_each_query(connection, own.note_query)
+            drivers.before_each_query("mysql", connection.connection, own.note_query)
         sessions.take_over(connection, own)
 
 

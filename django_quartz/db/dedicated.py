@@ -2,14 +2,14 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from zlib import crc32
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_quartz.db import isolation, private
+from django_quartz.db import drivers, isolation, private
 from django_quartz.db.sqlite.node import Yielding
 from django_quartz.db.watch import Watch
 
@@ -41,12 +41,17 @@ class Dedicated:
     is_ours_alone: bool
     watch: Watch | None = None
     yielding: Yielding | None = None
+    #: The driver's latest connection, once it has been marked as the node's.
+    prepared: object = None
+    #: On PostgreSQL: whether no pooler is in between, and if one is, what each transaction begins with.
+    is_direct: bool = True
+    preamble: list[str] = field(default_factory=list)
     #: The server's id of its latest session.
     session: int | None = None
     #: On MySQL, whose driver can't tell whether a transaction is open. The guard resets it.
     was_queried: bool = False
 
-    def note_query(self) -> None:
+    def note_query(self, *_: object) -> None:
         self.was_queried = True
 
 
@@ -117,8 +122,7 @@ def _options(connection: BaseDatabaseWrapper, own: Dedicated) -> dict[str, Any]:
     options: dict[str, Any] = _default_options(connection.vendor, own) | connection.settings_dict["OPTIONS"]
     options.pop("pool", None)
     if connection.vendor == "postgresql":
-        ours = thread_name(own.owner.token, own.owner.slot)
-        options["application_name"] = f"{ours} {options.get('application_name', '')}".strip()
+        drivers.allow_hooks(connection, options)
     if own.is_ours_alone:
         isolation.override_options(connection.vendor, options)
     if own.is_ours_alone and connection.vendor == "sqlite":

@@ -6,15 +6,22 @@ import struct
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from operator import attrgetter
 from typing import Any
 
+from django.db import OperationalError
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_quartz.db import private
 
 _LIBPQ_IDLE, _LIBPQ_ACTIVE, _LIBPQ_IN_TRANSACTION, _LIBPQ_IN_FAILED_TRANSACTION = range(4)
 _CANCEL_SECONDS = 3
+#: Of all the drivers together.
+_OPTIONS = (
+    *("autocommit", "isolation_level", "read_only", "readonly", "deferrable", "prepare_threshold"),
+    *("row_factory", "text_factory", "cursor_factory", "server_cursor_factory", "cursorclass"),
+)
 #: Of Linux's tcp_info: the milliseconds since data was last sent, and last received.
 _TCP_AGES = struct.Struct("44xI4xI")
 
@@ -48,15 +55,66 @@ def is_in_failed_transaction(connection: BaseDatabaseWrapper) -> bool:
     return bool(connection.connection.info.transaction_status == _LIBPQ_IN_FAILED_TRANSACTION)
 
 
-def before_each_query(connection: BaseDatabaseWrapper, callback: Callable[[], None]) -> None:
-    """On MySQL, until it connects again. It includes the queries that bypass Django."""
-    query = connection.connection.query
+def allow_hooks(connection: Any, options: dict[str, Any]) -> None:
+    """On PostgreSQL. The methods of psycopg2's own class can't be replaced."""
+    if connection.Database.__name__ == "psycopg2":
+        base = connection.Database.extensions.connection
+        options.setdefault("connection_factory", type("connection", (base,), {}))
 
-    def tell_and_query(*arguments: Any, **keywords: Any) -> Any:
-        callback()
-        return query(*arguments, **keywords)
 
-    connection.connection.query = tell_and_query
+def before_each_query(vendor: str, driver: Any, callback: Callable[..., None]) -> None:
+    """It includes the queries that bypass Django. On MySQL, `callback` gets the statement."""
+    if vendor == "mysql":
+        before_each_call(driver, "query", callback)
+    else:
+        before_each_call(driver, "wait" if hasattr(driver, "pgconn") else "cursor", callback)
+
+
+def before_each_call(driver: Any, name: str, callback: Callable[..., None]) -> None:
+    if not hasattr(driver, name):
+        return
+    method = getattr(driver, name)
+
+    def tell_and_call(*arguments: Any, **keywords: Any) -> Any:
+        callback(*arguments)
+        return method(*arguments, **keywords)
+
+    setattr(driver, name, tell_and_call)
+
+
+def options_of(driver: Any) -> Callable[[], object]:
+    """Returns a quick way to read what code may set on a driver's connection, or leave waiting in it."""
+    read = attrgetter("__class__", *[name for name in _OPTIONS if hasattr(driver, name)])
+    lists = private.drivers_lists(driver)
+    return lambda: (read(driver), list(map(len, lists)))
+
+
+def ask(connection: BaseDatabaseWrapper, *statement_and_parameters: Any) -> list[Any]:
+    """Past Django, and whatever a project or a test has put around its statements."""
+    with private.djangos_errors(connection), closing(connection.connection.cursor()) as cursor:
+        cursor.execute(*statement_and_parameters)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+def quote(text: str) -> str:
+    """On PostgreSQL, for the statements that take no parameters."""
+    return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+def run_script(connection: BaseDatabaseWrapper, script: str) -> None:
+    """On PostgreSQL, outside a transaction. With psycopg 3 it takes half of the time that a cursor would."""
+    driver = connection.connection
+    with private.djangos_errors(connection):
+        if not is_psycopg3(connection):
+            with driver.cursor() as cursor:
+                cursor.execute(script)
+            driver.commit()
+            return
+        result = driver.pgconn.exec_(script.encode())
+        if result.error_message:
+            raise OperationalError(result.error_message.decode(errors="replace"))
+        while driver.pgconn.notifies():
+            pass
 
 
 def is_quiet(connection: BaseDatabaseWrapper) -> bool:

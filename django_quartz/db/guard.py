@@ -1,10 +1,12 @@
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 
 from django.db import DatabaseError, Error
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_quartz.db import dedicated, drivers, private
+from django_quartz.db.clean.start import CleanStart
 
 
 class TransactionGuard:
@@ -19,6 +21,11 @@ class TransactionGuard:
         self._entered: list[tuple[BaseDatabaseWrapper, int, str | None]] = []
         #: Whether the code left a transaction open, which was then rolled back.
         self.left_open = False
+
+    @cached_property
+    def clean_start(self) -> CleanStart:
+        """For a whole run, through which a session's state must last."""
+        return CleanStart(self.connections)
 
     def __enter__(self) -> None:
         self._entered = []

@@ -10,7 +10,7 @@ One use is elsewhere, since it is an override: `_post_clean()` in the admin's Ed
 import atexit
 import os
 from asyncio import AbstractEventLoop, SelectorEventLoop
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial, wraps
 from typing import Any, cast
@@ -23,6 +23,7 @@ from django.db.backends.utils import CursorWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.utils import DatabaseErrorWrapper
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 
 # Transactions. The documented get_rollback() and set_rollback() work only inside atomic().
 
@@ -199,6 +200,10 @@ def wrap_statements(connection: BaseDatabaseWrapper, wrapper: Callable[..., Any]
         connection.execute_wrappers.insert(0, wrapper)
 
 
+def count_wrappers(connection: BaseDatabaseWrapper) -> int:
+    return len(connection.execute_wrappers)
+
+
 def wrap_method(connection: BaseDatabaseWrapper, name: str, wrapper: Callable[[Any], Any]) -> None:
     """From now on a call of a method, such as commit(), goes to `wrapper`, which gets the method."""
     setattr(connection, name, partial(wrapper, getattr(connection, name)))
@@ -233,6 +238,49 @@ class _AroundDriverCalls(DatabaseErrorWrapper):
         self._manager.__exit__(kind, error, traceback)
         if kind is not None:
             super().__exit__(kind, error, traceback)
+
+
+# A clean start. Django's way is to close the connection, and even that leaves its object as it is.
+
+#: The attributes in which Django follows its connection and its transactions.
+CONNECTIONS_BOOKKEEPING = (
+    *("connection", "autocommit", "close_at", "errors_occurred", "health_check_enabled", "health_check_done"),
+    *("in_atomic_block", "atomic_blocks", "savepoint_state", "savepoint_ids", "closed_in_transaction"),
+    *("commit_on_exit", "needs_rollback", "rollback_exc", "run_on_commit", "queries_log"),
+    *("run_commit_hooks_on_set_autocommit_on", "_named_cursor_idx", "_thread_sharing_count"),
+)
+
+
+def wrap_connecting(connection: BaseDatabaseWrapper, *wrappers: Callable[..., Any]) -> None:
+    """Wraps all of it, then its first step, which returns the driver's connection, and Django's set-up."""
+    for name, wrapper in zip(
+        ("connect", "get_new_connection", "init_connection_state"), wrappers, strict=True
+    ):
+        wrap_method(connection, name, wrapper)
+
+
+def initialise(connection: BaseDatabaseWrapper) -> None:
+    """Django's set-up of a new session, such as `assume_role`."""
+    connection.init_connection_state()
+
+
+def settle_time_zone(connection: BaseDatabaseWrapper) -> object:
+    """Fills the cached properties, which would otherwise look like a job's doing."""
+    return connection.timezone, connection.timezone_name
+
+
+def is_fact_about_server(connection: BaseDatabaseWrapper, name: str) -> bool:
+    """Whether it is one of Django's own cached properties, other than those that follow the settings."""
+    found = getattr(type(connection), name, None)
+    is_djangos = isinstance(found, cached_property) and found.func.__module__.startswith("django.")
+    return is_djangos and not name.startswith("timezone")
+
+
+def drivers_lists(driver: Any) -> list[Sized]:
+    """The handlers and the unread notifications, which psycopg documents no way to list."""
+    found = [getattr(driver, name, None) for name in ("notifies", "_notifies_backlog")]
+    found += [getattr(driver, name, None) for name in ("_notify_handlers", "_notice_handlers")]
+    return [each for each in found if isinstance(each, Sized)]
 
 
 # Querysets and tasks.

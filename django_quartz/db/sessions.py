@@ -77,7 +77,7 @@ def end_session_of_child(child: Owner, alias: str) -> None:
         with dedicated.own_work(connection), connection.cursor() as cursor:
             if connection.vendor == "mysql":
                 _end_holder(cursor, lock_name(child.token, child.slot, alias))
-            elif connection.vendor == "postgresql" and drivers.is_direct(connection):
+            elif connection.vendor == "postgresql":
                 its_own = "split_part(application_name, ' ', 1) = %s"
                 _end_transactions(connection, child.token, its_own, thread_name(child.token, child.slot))
     except Error as error:

@@ -61,6 +61,10 @@ class Watch:
             self._was_cut = False
             raise OperationalError("The database stopped answering, so its connection was cut.") from error
 
+    @property
+    def is_in_call(self) -> bool:
+        return bool(self._depth)
+
     def _round_trip(self, call: Callable[..., Any], *arguments: Any) -> Any:
         self._is_in_round_trip = True
         try:

@@ -108,11 +108,14 @@ class Workers:
 
 def carry_out(run: Run, guard: TransactionGuard, blank: Context, on_change: Callable[[], None]) -> None:
     attempt, context = run.attempt, blank.copy()
-    run.ending = context.run(attempt.execute, guard)
+    with guard.clean_start:
+        ending = context.run(attempt.execute, guard)
+    run.ending = ending  # Only now, since the job's next run may need the session locks of this one.
     if attempt.failure:
         on_change()  # The ending needn't wait for a mail server.
         (instruction, error), attempt.failure = attempt.failure, None
-        with suppress(BaseException), guard:  # A log handler that raises mustn't take the thread with it.
+        # A log handler that raises mustn't take the thread with it.
+        with suppress(BaseException), guard.clean_start, guard:
             # In its context, where the job may have left notes for an error tracker.
             context.run(log_failure, run.firing.job_key, run.id, *instruction[:2], error)
     run.holds_thread = False

@@ -62,7 +62,8 @@ class Announcer:
         self.submit(lambda: call_each(self._listeners.all(), "scheduler_error", guard_all(), error))
 
     def submit(self, announce: Callable[[], object]) -> None:
-        with guard_all():
+        guard = guard_all()
+        with guard.clean_start, guard:
             announce()
 
 
@@ -82,9 +83,11 @@ class QueuedAnnouncer(Announcer):
             logger.warning("Listeners or signal receivers are far behind, so they will miss some events.")
 
     def run(self) -> None:
+        guard = TransactionGuard(connections.all())
         while announce := self._queue.get():
             try:
-                super().submit(announce)
+                with guard.clean_start, guard:
+                    announce()
             except BaseException:
                 logger.warning("Couldn't announce an event to its receivers.", exc_info=True)
                 sessions.disconnect()
