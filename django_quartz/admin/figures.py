@@ -37,8 +37,9 @@ class Figures:
     def __init__(self, job_id: int) -> None:
         ended = newest_runs("job_id", job_id).filter(started_at__isnull=False, finished_at__isnull=False)
         columns = ("id", "status", "started_at", "finished_at")
-        self.runs = list(ended.exclude(status=Status.VETOED).values_list(*columns, named=True)[:MAX_RUNS])
-        self.runs.reverse()
+        newest = ended.values_list(*columns, named=True)[:MAX_RUNS]
+        # With a status in the query, MySQL would leave the job's index.
+        self.runs = [run for run in newest if run.status != Status.VETOED][::-1]
         # A run that fails at once would make the job look fast.
         self._durations = [_duration(run) for run in self.runs if run.status == Status.SUCCEEDED]
         self.successes = len(self._durations)

@@ -115,6 +115,8 @@ class RunKindFilter(ConditionFilter):
 
     def conditions(self) -> dict[str, tuple[Any, Q]]:
         each = {value: (label, Q(kind=value)) for value, label in Execution.Kind.choices}
+        # As most runs are regular, the index would only be a detour.
+        each["regular"] = (Execution.Kind.REGULAR.label, ~Q(kind__in=sorted(each.keys() - {"regular"})))
         by_hand = Q(kind__in=[Execution.Kind.RUN_NOW, Execution.Kind.RERUN])
         return {**each, "by_hand": (_("Run now or again"), by_hand)}
 

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from django.contrib.admin.views.main import ORDER_VAR
+from django.contrib.admin.views.main import ORDER_VAR, ChangeList
 from django.core.exceptions import ValidationError
 from django.db.models import (
     Case,
@@ -21,7 +21,8 @@ from django.db.models import (
     Value,
     When,
 )
-from django.db.models.functions import Coalesce, Lower
+from django.db.models.functions import Coalesce, Collate, Lower
+from django.db.models.lookups import Contains, IContains
 from django.http import HttpRequest
 
 from django_quartz import db
@@ -53,15 +54,20 @@ def search(runs: QuerySet[Execution], term: str) -> QuerySet[Execution]:
 
 
 def _with_words(runs: QuerySet[Execution], term: str) -> QuerySet[Execution]:
-    # MySQL's icontains would heed case in our keys.
-    is_exact = db.connection().vendor == "mysql"
-    runs = runs.alias(key=Lower("job_key") if is_exact else F("job_key"))
     for typed in term.split()[:10]:
         word = typed.strip('"“”…') or typed
-        found = Q(reason__icontains=word) | Q(node_name__icontains=word)
-        found |= Q(key__contains=word.lower()) if is_exact else Q(key__icontains=word)
+        found = _has("job_key", word) | _has("node_name", word) | Q(~Q(reason=""), _has("reason", word))
         runs = runs.filter((found | Q(pk=int(word))) if lists.is_id(word) else found)
     return runs
+
+
+def _has(column: str, word: str) -> Q:
+    vendor = db.connection().vendor
+    if vendor == "mysql" and column == "job_key":  # Its icontains would heed case in our keys.
+        return Q(Contains(Lower(column), word.lower()))
+    if vendor == "postgresql" and word.isascii():  # Folding case by a locale's rules takes twice as long.
+        return Q(IContains(Collate(column, "C"), word))
+    return Q(IContains(F(column), word))
 
 
 def during(runs: QuerySet[Execution], times: TimeRange) -> QuerySet[Execution]:
@@ -84,7 +90,7 @@ def during(runs: QuerySet[Execution], times: TimeRange) -> QuerySet[Execution]:
     return runs.filter(began, (ended | still_on) if ended else Q(), pk__range=(min(bounds), max(bounds)))
 
 
-class HistoryChangeList(lists.PreparedChangeList):
+class HistoryChangeList(ChangeList):
     """Finds the runs that it may list once, and then counts, sorts and pages only those."""
 
     times = TimeRange(None, None)
@@ -115,13 +121,33 @@ class HistoryChangeList(lists.PreparedChangeList):
         ordering = self.queryset.query.order_by
         self.is_sorted = bool(self.params.get(ORDER_VAR))
         self.from_oldest = ordering[0] == OrderBy(BEGAN, nulls_last=True)
-        columns = ("job_id", "id") if "job" in self.params else ("id",)
-        by_age = self.queryset.order_by(*(name if self.from_oldest else f"-{name}" for name in columns))
-        ids = list(by_age.values_list("pk", flat=True)[: lists.MAX_LISTED + 1])
-        self.listed = ids[: lists.MAX_LISTED]
-        self.queryset = self.root_queryset.filter(pk__in=self.listed).order_by(*ordering)
-        super().get_results(request)
-        self.paginator.is_capped = len(ids) > lists.MAX_LISTED
+        found = list(self._by_age().values_list("pk", flat=True)[: lists.MAX_LISTED + 1])
+        self.listed = ids = found[: lists.MAX_LISTED]
+        runs = self.root_queryset.order_by(*ordering)
+        if self.is_sorted:
+            ids = list(runs.filter(pk__in=ids).values_list("pk", flat=True))
+
+        # What Django's own sets, without its further passes to count the runs and to find the page.
+        self.paginator = lists.CappedPaginator(ids, self.list_per_page)
+        self.paginator.found = len(found)
+        self.result_count, self.multi_page = len(ids), len(ids) > self.list_per_page
+        self.can_show_all = len(ids) <= self.list_max_show_all
+        self.show_admin_actions, self.show_full_result_count, self.full_result_count = True, False, None
+        if not (self.show_all and self.can_show_all):
+            page = self.paginator.get_page(self.page_num)
+            self.page_num, ids = page.number, list(page)
+        self.result_list = runs.filter(pk__in=ids).defer(*lists.BULK_OF_RUN)
+        admin: Any = self.model_admin
+        admin.prepare_rows(request, list(self.result_list))
+
+    def _by_age(self) -> QuerySet[Execution]:
+        """In the order of ids, which is spelt so as to lead the database to the best index."""
+        keys: list[Any] = [F("id")]
+        if self.params.get("status", Status.SUCCEEDED) != Status.SUCCEEDED:
+            keys = [F("id") + 0]  # Sorting these few beats meeting them among the others.
+        elif "job" in self.params:
+            keys = [F("job_id"), F("id")]
+        return self.queryset.order_by(*(key.asc() if self.from_oldest else key.desc() for key in keys))
 
     def rest_url(self) -> str:
         """The same list, of the runs that this one had no room for."""

@@ -32,16 +32,16 @@ class CappedPaginator(_Paginator):
     """Counts no further than people page."""
 
     @cached_property
-    def _found(self) -> int:
+    def found(self) -> int:
         return int(self.object_list.order_by().values("pk")[: MAX_LISTED + 1].count())  # type: ignore[attr-defined]
 
     @cached_property
     def count(self) -> int:
-        return min(self._found, MAX_LISTED)
+        return min(self.found, MAX_LISTED)
 
-    @cached_property
+    @property
     def is_capped(self) -> bool:
-        return self._found > MAX_LISTED
+        return self.found > MAX_LISTED
 
 
 class PreparedChangeList(ChangeList):

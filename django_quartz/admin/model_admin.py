@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin import helpers
 from django.contrib.admin.models import CHANGE, LogEntry
+from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import connections, transaction
 from django.db.models import Model, QuerySet
@@ -101,7 +102,7 @@ class QuartzAdmin(_ModelAdmin):
                 transaction.non_atomic_requests(using=alias)(url.callback)
         return urls
 
-    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[PreparedChangeList]:
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return PreparedChangeList
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:

@@ -107,7 +107,7 @@ def test_search_finds_a_name_as_shown_a_reason_of_any_status_and_a_node(root):
     job = make_job(name="Nightly Report")
     first = record(job, 0, node_name="Web-7.example")
     second = record(job, 1, status="skipped", reason=f"Fell due during run #{first.pk}")
-    third = record(make_job(name="other"), 2, reason="100% of it", node_name="web-8")
+    third = record(make_job(name="other"), 2, reason="100% of its Größe", node_name="web-8")
     third.job.delete()
 
     for term, found in {
@@ -119,6 +119,8 @@ def test_search_finds_a_name_as_shown_a_reason_of_any_status_and_a_node(root):
         '"fell DUE"': [second],
         "0%": [third],
         "web-7": [first],
+        "w_b": [],
+        "größe": [third],
         "nightly WEB": [first],
         "DEFAULT.Other": [third],
     }.items():
@@ -140,7 +142,7 @@ def test_runs_outside_the_schedule_are_marked_and_late_only_from_when_they_were_
     assert all(f"{mark} " in text.partition("Duration")[2] for mark in ("Retry, attempt 2", "Run again"))
     assert (text.count("on time"), text.count("20 s late"), text.count(" late ")) == (3, 1, 1)
     assert "2027-01-04 12:00:20 UTC for 2027-01-04 12:00:00 UTC" in text
-    assert listed(root, kind="retry") == [retry]
+    assert (listed(root, kind="regular"), listed(root, kind="retry")) == ([first], [retry])
     assert sorted(run.kind for run in listed(root, kind="by_hand")) == ["rerun", "run_now"]
     [rerun] = listed(root, kind="rerun")
     assert "2027-01-06 12:00:20 UTC on time" in root.open(url(rerun)).text

@@ -80,7 +80,7 @@ def populate():
     multiply(one_off, ONE_OFFS, job_id=f"4 + {STANDING} + n", **spread)
     multiply(one_off, ON_ONE_JOB, name=joined("for-", "n"), **spread)
 
-    times = dict.fromkeys(("scheduled_time", "due_at", "started_at", "finished_at"), now)
+    times = dict.fromkeys(("scheduled_time", "due_at", "started_at", "finished_at"), now - timedelta(days=29))
     run = Execution.objects.create(
         job=busy, status="succeeded", node_name="worker", log="A line.\n" * 20, **times
     )
@@ -109,7 +109,11 @@ def populate():
     )
     alive = {"started_at": now, "last_heartbeat": now, "timeout": 86400}
     node = Node.objects.create(name="worker", pid=1, threads=50, targets=[busy.target], **alive)
-    running = {"status": "'running'", "finished_at": "NULL", "node_id": str(node.pk)}
+    running = dict.fromkeys(times, from_now(-10)) | {
+        "status": "'running'",
+        "finished_at": "NULL",
+        "node_id": str(node.pk),
+    }
     multiply(run, 40, job_id="4 + n", overlap_lock="4 + n", **running)
 
 
@@ -161,9 +165,37 @@ PAGES = [
     "execution/?job=1",
     "execution/?job=2",
     "execution/?trigger__id__exact=1",
-    "execution/?scheduled_time__gte={today}T00:00Z",
+    "execution/?q=retired-host",
+    "execution/?q=worker-1",
+    "execution/?q=DEFAULT.former+%23500",
+    "execution/?q=supplier+worker-1+report",
+    "execution/?q=nowhere&from=yesterday",
+    "execution/?kind=regular",
+    "execution/?kind=retry",
+    "execution/?kind=recovery",
+    "execution/?kind=by_hand",
+    "execution/?status=succeeded",
+    "execution/?from=yesterday",
+    "execution/?from=22:00&until=6:00",
+    "execution/?from=28+days+ago&until=27+days+ago",
+    "execution/?from=28+days+ago&until=27+days+ago&job=2&o=-5",
+    "execution/?from=20+days+ago&until=19+days+ago&job=1&status=failures",
+    "execution/?from=30+days+ago",
+    "execution/?until=25+days+ago",
+    "execution/?until=now",
+    *(f"execution/?o={column}" for column in (1, 2, 3, -3, -4, -5)),
+    "execution/?job=1&o=-5",
+    "execution/?job=1&o=3",
+    "execution/?job=1&status=failures",
+    "execution/?job=1&kind=recovery",
+    "execution/?job=1&q=nowhere",
+    "execution/?status=failures&o=-4&p=200",
     "execution/?id__lt=500000",
     "execution/500000/change/",
+    "execution/102001/change/",
+    "execution/1000020/change/",
+    "execution/1000020/abandon/",
+    "execution/queued/1/",
     "calendar/",
     "calendar/1/change/",
     "calendar/1/delete/",
@@ -177,13 +209,12 @@ def measure(runs):
     from django.db import connection
     from django.test import Client
     from django.test.utils import CaptureQueriesContext
-    from django.utils import timezone
 
     client = Client(SERVER_NAME="localhost")
     client.force_login(User.objects.get_or_create(username="admin", is_staff=True, is_superuser=True)[0])
     slowest = 0
     for page in PAGES:
-        address, times = "/admin/django_quartz/" + page.format(today=timezone.now().date()), []
+        address, times = "/admin/django_quartz/" + page, []
         for _ in range(runs):
             with CaptureQueriesContext(connection) as queries:
                 began = time.perf_counter()
@@ -192,7 +223,7 @@ def measure(runs):
             assert response.status_code == 200, page
         in_database = sum(float(query["time"]) for query in queries) * 1000
         print(
-            f"{page:<50}{median(times):>6.0f} ms{len(queries):>4} queries{in_database:>6.0f} ms in them",
+            f"{page:<70}{median(times):>6.0f} ms{len(queries):>4} queries{in_database:>6.0f} ms in them",
             flush=True,
         )
         slowest = max(slowest, median(times))
