@@ -5,7 +5,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.admin.lists import FAILURES, is_id
+from django_quartz.admin.lists import FAILURES, found_once, is_id
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.querysets import equal_by_index
 from django_quartz.models.trigger_queryset import job_is_running
@@ -97,6 +97,10 @@ class TriggerStateFilter(ConditionFilter):
             "complete": (_("Complete"), Q(next_fire_time__isnull=True)),
             "unscheduled": (_("Unscheduled"), Q(unscheduled=True)),
         }
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        matches = super().queryset(request, queryset)
+        return found_once(queryset, matches) if self.value() == "blocked" else matches
 
 
 class TriggerKindFilter(ConditionFilter):

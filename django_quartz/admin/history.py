@@ -147,7 +147,8 @@ class HistoryChangeList(ChangeList):
             keys = [F("id") + 0]  # Sorting these few beats meeting them among the others.
         elif "job" in self.params:
             keys = [F("job_id"), F("id")]
-        return self.queryset.order_by(*(key.asc() if self.from_oldest else key.desc() for key in keys))
+        runs: QuerySet[Execution] = self.queryset
+        return runs.order_by(*(key.asc() if self.from_oldest else key.desc() for key in keys))
 
     def rest_url(self) -> str:
         """The same list, of the runs that this one had no room for."""
