@@ -1,53 +1,101 @@
-"""Deleting jobs, triggers and calendars."""
+"""Django's deleting, behind a page that says what it will do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from django.contrib import admin
+from django.contrib.admin import actions, helpers
+from django.contrib.admin.options import IS_POPUP_VAR
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from django_quartz.admin import job_log
+from django_quartz.admin.confirming import Confirmation
+from django_quartz.admin.deletion import Deletion
 from django_quartz.admin.editing import transact_view
-from django_quartz.admin.model_admin import QuartzAdmin
-from django_quartz.models import Calendar, Trigger
+from django_quartz.admin.model_admin import QuartzAdmin, Unfit, is_confirmed
 
-#: Django's confirmation has an input for each row, and a POST may have only so many.
+#: The confirmation has an input for each row, and a POST may have only so many.
 MAX_DELETED = 900
-MAX_NAMED = 100
 
 
 class DeletingAdmin(QuartzAdmin):
+    actions = ["delete_selected"]
+
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_delete_permission(request, obj) and not (obj and obj.is_still_declared)
+
+    def has_bulk_delete_permission(self, request: HttpRequest) -> bool:
+        return "delete_selected" in dict(self.admin_site.actions) and self.has_delete_permission(request)
 
     def delete_view(
         self, request: HttpRequest, object_id: str, extra_context: dict[str, Any] | None = None
     ) -> HttpResponse:
         view = partial(super().delete_view, request, object_id, extra_context)
-        return transact_view(request, view) if request.method == "POST" else view()
+        row = self.get_object(request, unquote(object_id))
+        if row is None or not self.has_delete_permission(request, None if row.is_still_declared else row):
+            return view()  # It says which of the two is the case.
+        is_popup = IS_POPUP_VAR in request.GET
+        context = {"carried": [(IS_POPUP_VAR, "1")] if is_popup else [], "is_popup": is_popup}
+        context |= {"back": self.url(self.model, "change", row.pk), **(extra_context or {})}
+        response: HttpResponse = self._delete_or_ask(request, [row], view, context)
+        return response
+
+    @admin.action(
+        description=gettext_lazy("Delete selected %(verbose_name_plural)s"), permissions=["bulk_delete"]
+    )
+    def delete_selected(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        rows = self._few(queryset)
+        # By id, so that what is deleted is what was shown, also after "Select all".
+        carried = [("action", "delete_selected"), *((helpers.ACTION_CHECKBOX_NAME, str(r.pk)) for r in rows)]
+
+        def delete() -> Any:
+            chosen = self.get_queryset(request).filter(pk__in=[row.pk for row in rows])
+            return actions.delete_selected(self, request, chosen.defer(*self.list_defer))
+
+        return self._delete_or_ask(request, rows, delete, {"carried": carried})
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """In place of Django's, which loads and names everything that refers to the rows."""
-        rows = list(objs[: MAX_DELETED + 1])
-        if len(rows) > MAX_DELETED:
-            return [], {}, set(), [_("Select at most %(limit)d at a time.") % {"limit": MAX_DELETED}]
-        protected = [
-            _("%(name)s is declared in code. Remove it there first.") % {"name": row}
-            for row in rows
-            if row.is_still_declared
-        ]
-        refused = [row for row in rows if not self.has_delete_permission(request, row)]
-        lacking = {str(self.opts.verbose_name)} if len(refused) > len(protected) else set()
+        rows = self._few(objs) if isinstance(objs, QuerySet) else list(objs)
+        deletion = Deletion(self, request, rows)
+        refusal = deletion.refusal()
+        protected = [section.sentence for section in refusal.sections] if refusal else []
         names = [f"{capfirst(self.opts.verbose_name)}: {row}" for row in rows]
-        counts = {self.opts.verbose_name_plural: len(rows)}
-        return names, counts, lacking, [*protected, *self.protectors(rows)][:MAX_NAMED]
+        counts = {str(self.opts.verbose_name_plural): len(rows), **deletion.counts()}
+        return names, counts, deletion.lacking, protected
 
-    def protectors(self, rows: list[Any]) -> Iterable[str]:
-        """What still needs these rows."""
-        if self.model is not Calendar:
-            return ()
-        derived = Calendar.objects.filter(base__in=rows)
-        triggers = Trigger.objects.filter(calendar__in=rows).select_related("job")
-        users = [*derived[:MAX_NAMED], *triggers[:MAX_NAMED]]
-        return [f"{capfirst(user._meta.verbose_name)}: {user}" for user in users]
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        job_log.tell_jobs(request, queryset, gettext_lazy("Deleted."))
+        return super().log_deletions(request, queryset)
+
+    def _few(self, queryset: QuerySet[Any]) -> list[Any]:
+        rows = list(queryset.order_by("pk").defer(*self.list_defer)[: MAX_DELETED + 1])
+        if len(rows) > MAX_DELETED:
+            raise Unfit(_("Nothing was done: select at most %(limit)d at a time.") % {"limit": MAX_DELETED})
+        return rows
+
+    def _delete_or_ask(
+        self, request: HttpRequest, rows: list[Any], delete: Callable[[], Any], context: dict[str, Any]
+    ) -> Any:
+        deletion = Deletion(self, request, rows)
+        refusal = deletion.refusal()
+        if is_confirmed(request) and not refusal:
+            try:
+                return transact_view(request, delete)
+            except (ValidationError, IntegrityError):  # Something has come to declare or to need a row.
+                refusal = Confirmation(self, request)
+                refusal.name(_("Other records still need one of these, so none was deleted:"), rows)
+        if not refusal:
+            return deletion.confirmation().ask(_("Delete?"), _("Yes, delete"), **context)
+        response = refusal.refuse(_("Can't delete"), **context)
+        if is_confirmed(request) and deletion.is_forbidden:
+            response.status_code = 403
+        return response

@@ -8,17 +8,18 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.text import Truncator
-from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.admin import filters, history, queueing
+from django_quartz.admin import filters, history, queueing, stopping
 from django_quartz.admin.attempts import attempts_around
 from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin, Unfit, is_confirmed
 from django_quartz.clock import local_now
-from django_quartz.health import Cluster, TriggerStatus, stamp
+from django_quartz.health import Cluster, Prospects, TriggerStatus, stamp
 from django_quartz.models import Execution, Trigger
 from django_quartz.templatetags.quartz_admin import exact_span, kind_mark, late, moment, state_cell
+
 
 
 class ExecutionAdmin(ReadOnlyAdmin):
@@ -80,6 +81,7 @@ class ExecutionAdmin(ReadOnlyAdmin):
             "now": cluster.now,
             "cluster": cluster,
             "state": cluster.run_state(row),
+            "prospect": Prospects([row], cluster).if_left(row) if cluster.is_orphaned(row) else "",
             "is_running": row.status == Execution.Status.RUNNING,
             "duration": cluster.run_duration(row),
             "attempts": attempts_around(row, cluster),
@@ -115,27 +117,14 @@ class ExecutionAdmin(ReadOnlyAdmin):
         return {"status": TriggerStatus.of(trigger, Cluster())}
 
     @admin.action(description=_("Stop"), permissions=["operate"])
-    def stop(self, request: HttpRequest, queryset: Any) -> None:
-        count = self.operate(request, self._running(queryset), "stop", _("Asked to stop."))
-        message = ngettext("Asked %(count)d run to stop.", "Asked %(count)d runs to stop.", count)
-        self.tell(request, count, message)
+    def stop(self, request: HttpRequest, queryset: Any) -> HttpResponse | None:
+        return stopping.stop_runs(self, request, queryset)
 
     @admin.action(description=_("Abandon"), permissions=["operate"])
     def abandon(self, request: HttpRequest, queryset: Any) -> HttpResponse | None:
-        runs = self._running(queryset)
-        if not is_confirmed(request):
-            context = {"title": gettext("Abandon?"), "runs": runs, "cluster": Cluster()}
-            return self.ask_first(request, "execution/abandon.html", **context)
-        count = self.operate(request, runs, "abandon", _("Abandoned."))
-        self.tell(request, count, ngettext("Abandoned %(count)d run.", "Abandoned %(count)d runs.", count))
-        return None
+        return stopping.abandon_runs(self, request, queryset)
 
     @admin.action(description=_("Run again"), permissions=["operate"])
     def run_again(self, request: HttpRequest, queryset: QuerySet[Execution]) -> None:
         runs = sorted(self.selection(queryset), key=attrgetter("scheduled_time"))
         queueing.queue_each(self, request, runs, queueing.run_again, _("Asked to run again."))
-
-    def _running(self, queryset: Any) -> list[Execution]:
-        if not (runs := self.selection(queryset.running())):
-            raise Unfit(gettext("Nothing was done: it is no longer running."))
-        return runs

@@ -13,7 +13,7 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
-from django_quartz.admin import filters, queueing, unscheduling
+from django_quartz.admin import filters, open_page, queueing, stopping, unscheduling
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin
 from django_quartz.admin.figures import Figures
@@ -23,6 +23,7 @@ from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, containing, foun
 from django_quartz.admin.model_admin import TEMPLATES
 from django_quartz.admin.targets import describe_target, offered_targets, options_in_force
 from django_quartz.admin.trigger_inline import TriggerFormSet, TriggerInline
+from django_quartz.admin.worded_log import WordedLog
 from django_quartz.health import Cluster, TriggerStatus, job_statuses
 from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.models import Execution, JobDetail, Trigger
@@ -35,7 +36,7 @@ MAX_RUNNING = 10
 _IDENTITY = ("name", "group", "target", "about_target", "description", "durable")
 
 
-class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
+class JobDetailAdmin(JobColumns, WordedLog, DeletingAdmin, EditingAdmin):
     form = JobForm
     inlines = (TriggerInline,)
     list_display = ("key_", "state_", "schedule_", "next_fire", "last_runs")
@@ -44,10 +45,13 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
     ordering = ("-durable", "group", "name")
     search_fields = ("name",)
     search_help_text = _("By key, target or description. Standing jobs come before one-offs.")
-    actions = ("run_now", "pause", "resume", "stop", "unschedule")
-    row_actions = actions
+    row_actions = ("run_now", "pause", "resume", "stop", "unschedule")
+    actions = [*row_actions, "delete_selected"]
     asking_actions = ("unschedule",)
     live_template = "jobdetail/status.html"
+
+    class Media:
+        js = ["django_quartz/open_page.js"]
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         text = ("group", Value("."), "name", Value(" "), "target", Value(" "), "description")
@@ -97,18 +101,30 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
         if "target" in context["adminform"].form.fields:
             context["targets"] = [describe_target(target) for target in offered_targets()]
         response = super().render_change_form(request, context, *args, **kwargs)
-        for inline in context["inline_admin_formsets"]:
-            if context["original"] and isinstance(inline.formset, TriggerFormSet):
-                inline.formset.describe(context["cluster"])
+        if context["original"]:
+            shown = []
+            for inline in context["inline_admin_formsets"]:
+                if isinstance(inline.formset, TriggerFormSet):
+                    inline.formset.describe(context["cluster"])
+                    shown = [form for form in inline.formset.initial_forms if not form.is_gone]
+            context["live_url"] += "?" + open_page.query_for_job(context["adminform"].form, shown)
         return response
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if paused := form.base_fields.get("paused"):
+            paused.help_text = format_html('{}<span id="quartz-paused-note"></span>', paused.help_text)
+        return form
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         cluster = Cluster()
         running = Execution.objects.filter(pk__in=[run.pk for run in cluster.runs_of(row)[:MAX_RUNNING]])
         runs = newest_runs("job_id", row.pk).defer(*BULK_OF_RUN)
         extra = row.triggers.extra_fires().filter(next_fire_time__isnull=False).order_by("next_fire_time")
+        shows_triggers = self.rights(request)["view_trigger"]
         return {
             "cluster": cluster,
+            "changes": open_page.changes_to_job(request.GET, row, cluster, with_triggers=shows_triggers),
             "history_url": self.history_url(request),
             "now": cluster.now,
             "status": job_statuses([row], cluster)[0],
@@ -131,16 +147,8 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
             if not (self.has_operate_permission(request) and self.has_change_permission(request, job)):
                 raise PermissionDenied
             if job:
-                self.stop(request, JobDetail.objects.filter(pk=job.pk))
+                stopping.stop_jobs(self, request, JobDetail.objects.filter(pk=job.pk), may_ask=False)
         return super().change_view(request, object_id, form_url, extra_context)
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        names, counts, lacking, protected = super().get_deleted_objects(objs, request)
-        if names and (count := Trigger.objects.filter(job__in=[job.pk for job in objs]).count()):
-            counts[Trigger._meta.verbose_name_plural] = count
-            if not request.user.has_perm("django_quartz.delete_trigger"):
-                lacking.add(str(Trigger._meta.verbose_name))
-        return names, counts, lacking, protected
 
     def own_urls(self) -> list[URLPattern]:
         return [*super().own_urls(), self.route("<int:pk>/run/", self.run_with_data_view, "run")]
@@ -186,12 +194,8 @@ class JobDetailAdmin(JobColumns, DeletingAdmin, EditingAdmin):
         self.tell(request, count, ngettext("Resumed %(count)d job.", "Resumed %(count)d jobs.", count))
 
     @admin.action(description=_("Stop execution and pause"), permissions=["operate"])
-    def stop(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> None:
-        jobs = self.selection(queryset)
-        asked = self.operate(request, jobs, "stop", _("Stopped execution and paused."))
-        runs = ngettext("Asked %(count)d run to stop.", "Asked %(count)d runs to stop.", asked)
-        paused = ngettext("%(count)d job is now paused.", "%(count)d jobs are now paused.", len(jobs))
-        self.tell(request, len(jobs), f"{runs % {'count': asked}} {paused}")
+    def stop(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> HttpResponse | None:
+        return stopping.stop_jobs(self, request, queryset)
 
     @admin.action(description=_("Unschedule"), permissions=["change"])
     def unschedule(self, request: HttpRequest, queryset: QuerySet[JobDetail]) -> HttpResponse | None:

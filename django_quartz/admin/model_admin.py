@@ -1,13 +1,12 @@
 """What every page shares: permissions, operations on rows, their log, and live parts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin import helpers
-from django.contrib.admin.models import CHANGE, LogEntry
 from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import connections, transaction
@@ -15,12 +14,11 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
-from django.utils import translation
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from django_quartz import db
-from django_quartz.admin import stale
+from django_quartz.admin import job_log, stale
 from django_quartz.admin.lists import MAX_LISTED, CappedPaginator, PreparedChangeList, is_id
 from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
 
@@ -225,11 +223,9 @@ class QuartzAdmin(_ModelAdmin):
             self.message_user(request, message % {"count": more}, messages.ERROR)
         return len(rows) - len(refusals)
 
-    def log(self, request: HttpRequest, rows: Iterable[Model], entry: Any) -> None:
-        with translation.override(None):  # The log is read in other languages than it is written in.
-            text = str(entry)
-        for batch in db.batches(rows):
-            LogEntry.objects.log_actions(request.user.pk, batch, CHANGE, text)  # type: ignore[arg-type]
+    def log(self, request: HttpRequest, rows: Sequence[Model], entry: Any) -> None:
+        job_log.write(request, rows, entry)
+        job_log.tell_jobs(request, rows, entry)
 
     def tell(self, request: HttpRequest, count: int, message: str) -> None:
         self.message_user(

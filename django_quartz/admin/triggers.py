@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import F, Prefetch, QuerySet, Value
+from django.db.models import Case, F, OrderBy, Prefetch, QuerySet, Value, When
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import URLPattern
@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from django_quartz import db
-from django_quartz.admin import filters, queueing, unscheduling
+from django_quartz.admin import filters, open_page, queueing, unscheduling
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin, page_of
 from django_quartz.admin.forms.schedules import FIELD_NAMES
@@ -19,6 +19,7 @@ from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_resta
 from django_quartz.admin.lists import BULK_OF_JOB, containing, found_once
 from django_quartz.admin.model_admin import TEMPLATES
 from django_quartz.admin.preview import preview
+from django_quartz.admin.worded_log import WordedLog
 from django_quartz.health import Cluster, TriggerStatus, trigger_statuses
 from django_quartz.models import Calendar, JobDetail, Trigger
 from django_quartz.templatetags.quartz_admin import brief_moment, state_cell
@@ -27,6 +28,20 @@ if TYPE_CHECKING:
     from django.contrib.admin.options import _FieldsetSpec
 
 _DETAILS = ("start_at", "end_at", "misfire", "priority", "jitter", "data")
+
+
+class _BlanksLast(Case):
+    """Sorts rows without a value last, in both directions and on every database."""
+
+    def asc(self, **_: Any) -> OrderBy:
+        return OrderBy(self, nulls_last=True)
+
+    def desc(self, **_: Any) -> OrderBy:
+        return OrderBy(self, descending=True, nulls_last=True)
+
+
+#: As the list shows it: a trigger that is held back has none.
+NEXT_FIRE = _BlanksLast(When(due_at__isnull=False, then="next_fire_time"))
 
 
 def editor_fieldsets(*first: str) -> "_FieldsetSpec":
@@ -42,7 +57,7 @@ def load_calendars(triggers: list[Trigger]) -> None:
         trigger.calendar = calendars.get(trigger.calendar_id or 0)
 
 
-class TriggerAdmin(DeletingAdmin, EditingAdmin):
+class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
     form = TriggerForm
     exclude = ("kind",)  # The form's field of this name is the schedule's kind, not the trigger's.
     list_display = ("key_", "state_", "schedule_", "next_fire", "previous_fire")
@@ -53,12 +68,12 @@ class TriggerAdmin(DeletingAdmin, EditingAdmin):
         filters.GroupFilter,
     )
     list_defer = Trigger.bulky_fields
-    ordering = (F("next_fire_time").asc(nulls_last=True), "-pk")  # type: ignore[assignment]
+    ordering = (NEXT_FIRE.asc(), F("next_fire_time").asc(nulls_last=True), "-pk")  # type: ignore[assignment]
     search_fields = ("name",)
     search_help_text = _("By the trigger's key: its job's group and name, and its own name.")
     autocomplete_fields = ("job",)
-    actions = ("run_now", "pause", "resume", "unschedule", "reschedule")
-    row_actions = actions
+    row_actions = ("run_now", "pause", "resume", "unschedule", "reschedule")
+    actions = [*row_actions, "delete_selected"]
     asking_actions = ("unschedule",)
     live_template = "trigger/status.html"
 
@@ -89,16 +104,24 @@ class TriggerAdmin(DeletingAdmin, EditingAdmin):
     def schedule_(self, trigger: Any) -> str:
         return str(trigger.status.schedule)
 
-    @admin.display(description=_("next fire"), ordering="next_fire_time")
+    @admin.display(description=_("next fire"), ordering=NEXT_FIRE)
     def next_fire(self, trigger: Any) -> str:
         return brief_moment(trigger.status.next_fire_time, trigger.status.now)
 
-    @admin.display(description=_("previous fire"), ordering="previous_fire_time")
+    @admin.display(description=_("previous fire"), ordering=_BlanksLast(default="previous_fire_time"))
     def previous_fire(self, trigger: Any) -> str:
         return brief_moment(trigger.previous_fire_time, trigger.status.now)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> "_FieldsetSpec":
         return editor_fieldsets() if obj else editor_fieldsets("job")
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        response = super().render_change_form(request, context, *args, **kwargs)
+        if context["original"]:
+            context["live_url"] += "?" + open_page.query_for_trigger(context["adminform"].form)
+        return response
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         cluster = Cluster()
@@ -111,6 +134,7 @@ class TriggerAdmin(DeletingAdmin, EditingAdmin):
         return {
             "now": cluster.now,
             "status": TriggerStatus.of(row, cluster),
+            "changes": open_page.shown_triggers(request.GET, row.job, cluster),
             "preview": preview(row, cluster.now),
             "pending": [TriggerStatus.of(retry, cluster) for retry in retries],
             "can_restart": row.next_fire_time is None and can_restart(row),

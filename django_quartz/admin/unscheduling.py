@@ -1,41 +1,46 @@
-"""The question before unscheduling, which jobs and triggers share."""
+"""Unscheduling, which jobs and triggers share."""
 
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from django_quartz.admin.lists import BULK_OF_TRIGGER_WITH_JOB
+from django_quartz.admin.confirming import Confirmation
 from django_quartz.admin.model_admin import QuartzAdmin, Unfit, is_confirmed
-from django_quartz.health import Cluster, in_firing_order, trigger_statuses
-from django_quartz.models import Trigger
-
-MAX_NAMED = 20
+from django_quartz.health import Prospects
 
 
 def unschedule(admin: QuartzAdmin, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse | None:
     rows = admin.selection(queryset)
-    ids = [row.pk for row in rows]
-    if is_confirmed(request):
-        count = admin.operate(request, rows, "unschedule", gettext_lazy("Unscheduled."))
-        message = ngettext(
-            "Unscheduled %(count)d trigger. Reschedule, on its page, makes it fire again.",
-            "Unscheduled %(count)d triggers. Reschedule, in the list of triggers, makes them fire again.",
-            count,
-        )
-        admin.tell(request, count, message)
-        return None
-    affected = Q(pk__in=ids) | Q(parent__in=ids) if admin.model is Trigger else Q(job__in=ids)
-    live = Trigger.objects.filter(affected, next_fire_time__isnull=False)
-    if not (count := live.count()):
+    chosen = admin.model.objects.filter(pk__in=[row.pk for row in rows])
+    fires, runs = chosen.coming_fires(), chosen.current_runs()
+    if not (fires.exists() or runs.exists()):
         raise Unfit(_("There is nothing to unschedule: no fire or retry is pending."))
-    named = in_firing_order(live).select_related("job").defer(*BULK_OF_TRIGGER_WITH_JOB)
-    return admin.ask_first(
-        request,
-        "unschedule.html",
-        title=_("Unschedule?"),
-        statuses=trigger_statuses(named[:MAX_NAMED], Cluster()),
-        more=max(count - MAX_NAMED, 0),
+    if is_confirmed(request):
+        can_return = fires.regular().exists()
+        count = admin.operate(request, rows, "unschedule", gettext_lazy("Unscheduled."))
+        admin.tell(request, max(count, 1), _done(count, can_return))
+        return None
+    page = Confirmation(admin, request)
+    page.name_fires(_("These will no longer fire:"), fires)
+    page.name_runs(_("These runs have started:"), runs, Prospects.if_its_trigger_ends)
+    page.say(_("The jobs and their history stay."))
+    if fires.regular().exists():
+        page.say(_("You can reschedule a trigger later, on its page or its job's."))
+    if fires.extra_fires().exists():
+        page.say(_("A retry, a recovery or a run-now can't be brought back, but a run can be run again."))
+    return page.ask(_("Unschedule?"), _("Yes, unschedule"))
+
+
+def _done(count: int, can_return: bool) -> str:
+    if not count:
+        return _("Nothing will follow the runs that have started.")
+    done = ngettext("Unscheduled %(count)d trigger.", "Unscheduled %(count)d triggers.", count)
+    way_back = ngettext(
+        "Reschedule, on its page, makes it fire again.",
+        "Reschedule, in the list of triggers, makes them fire again.",
+        count,
     )
+    return f"{done} {way_back}" if can_return else done

@@ -13,7 +13,7 @@ def delete_by_id(model: type[models.Model], ids: list[int]) -> int:
     if not ids:
         return 0
     referred, protected = set[int](), set[int]()
-    for relation in _relations_to(model):
+    for relation in relations_to(model):
         column = f"{relation.field.name}__pk"
         rows = relation.related_model._base_manager.using(routing.alias()).filter(**{f"{column}__in": ids})
         found = protected if relation.on_delete is models.PROTECT else referred
@@ -28,7 +28,7 @@ def delete_by_id(model: type[models.Model], ids: list[int]) -> int:
     return len(plain) + len(referred)
 
 
-def _relations_to(model: type[models.Model]) -> list[Any]:
+def relations_to(model: type[models.Model]) -> list[Any]:
     """Hidden ones are those with related_name="+", and those of a many-to-many field's table."""
     fields = model._meta.get_fields(include_hidden=True)
     relations = [field for field in fields if isinstance(field, models.ManyToOneRel)]

@@ -1,6 +1,7 @@
 """The cluster at one moment: why a trigger isn't firing, and whether a monitor should hear of it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
@@ -50,12 +51,19 @@ class Cluster:
         self.nodes, self.members = self._nodes.alive, list(self._nodes.members.values())
 
     def run_state(self, run: Execution) -> State:
-        """Its status, or in place of "running" one of "orphaned", "stuck" and "stopping"."""
+        """Its status, or in place of "running" one of "node_silent", "stuck" and "stopping"."""
         return runs.run_state(run, self._nodes)
 
     def run_duration(self, run: Execution) -> timedelta | None:
         """So far, if it is running. On a silent node, up to the last heartbeat."""
         return runs.run_duration(run, self._nodes)
+
+    def is_orphaned(self, run: Execution) -> bool:
+        return run.status == Execution.Status.RUNNING and self._nodes.has_lost(run)
+
+    def orphans_first(self, runs: Iterable[Execution]) -> list[Execution]:
+        """For naming only some: those on silent nodes have the most to lose."""
+        return sorted(runs, key=lambda run: (not self.is_orphaned(run), run.pk))
 
     def runs_of(self, job: JobDetail) -> list[Execution]:
         return self._runs_by_job[job.pk]
@@ -164,7 +172,7 @@ class Cluster:
         else:
             sentence = _("It waits for run #%(run)s of its job to end.")
         if run.is_stuck:
-            stuck = _("Run #%(run)s is stuck: abandon it, or restart its node.")
+            stuck = _("Run #%(run)s is stuck, and its page says what to do.")
             return Obstacle("stuck", joined(stuck % number, sentence % number), run.pk)
         if run.status == Execution.Status.ABANDONED:
             sentence = _("Run #%(run)s was abandoned.") % number

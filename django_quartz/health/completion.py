@@ -54,7 +54,7 @@ def _state(trigger: Trigger, past: _Past, cluster: Cluster) -> State:
     for run in (past.own_run, past.jobs_run):
         if run and _has_unscheduled(run, trigger):
             sentence = _("The job's own code unscheduled it, in run #%(run)s.") % {"run": run.pk}
-            return State("gave_up", sentence, is_alarming=True, execution_id=run.pk)
+            return State("unscheduled_itself", sentence, is_alarming=True, execution_id=run.pk)
     run = past.own_run
     if trigger.unscheduled and not _has_had_its_fire(trigger, run):
         if trigger.is_one_off:

@@ -13,7 +13,7 @@ from django_quartz.health.triggers import TriggerStatus, in_firing_order, trigge
 from django_quartz.models import JobDetail, Trigger
 
 #: Of a job's runs, the one whose state comes first here speaks for it.
-_URGENCY = ("orphaned", "stuck", "running", "stopping")
+_URGENCY = ("node_silent", "stuck", "running", "stopping")
 
 
 class JobStatus(NamedTuple):

@@ -1,6 +1,6 @@
 """What a run is doing. Its row says `running` until a node records otherwise, which may be long after."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils.translation import gettext as _
 
@@ -25,11 +25,9 @@ def run_state(run: Execution, nodes: Nodes) -> State:
         if run.node_id not in nodes.members:
             then = _("A live node will record this run as lost.")
         sentence = joined(nodes.silence_of(run), then if nodes.alive else none_alive())
-        return State("orphaned", sentence, is_alarming=True)
+        return State("node_silent", sentence, is_alarming=True)
     if run.stuck_at:
-        stuck = _("It has been stuck since %(time)s, and a thread can't be killed.")
-        way_out = _("Abandon it, or restart its node.")
-        sentence = joined(_why_asked(run), stuck % {"time": stamp(run.stuck_at)}, way_out)
+        sentence = joined(_why_asked(run), _stuck_since(run, run.stuck_at))
         return State("stuck", sentence, is_alarming=True)
     if run.stop_cause:
         return State("stopping", joined(_why_asked(run), after_stop_request(run)))
@@ -63,6 +61,16 @@ def _why_asked(run: Execution) -> str:
     if run.stop_cause == StopCause.SHUTDOWN:
         return _("Its node is shutting down.")
     return _("It was asked to stop.")
+
+
+def _stuck_since(run: Execution, since: datetime) -> str:
+    if run.in_process:
+        sentence = _("It has been stuck since %(time)s: its process was killed, but hasn't ended yet.")
+    else:
+        sentence = _(
+            "It has been stuck since %(time)s, and a thread can't be killed. Abandon it, or restart its node."
+        )
+    return sentence % {"time": stamp(since)}
 
 
 def _still_held(run: Execution) -> str:

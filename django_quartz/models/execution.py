@@ -29,6 +29,13 @@ class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
     def running(self) -> "ExecutionQuerySet":
         return self.filter(status=Status.RUNNING)
 
+    def running_for(self, column: str, ids: Collection[int]) -> "ExecutionQuerySet":
+        """Of these jobs or triggers. With their ids in the query, a database may read all their history."""
+        wanted = set(ids)
+        return self.filter(
+            pk__in=[pk for pk, its in self.running().values_list("pk", column) if its in wanted]
+        )
+
     def blocking(self) -> "ExecutionQuerySet":
         """Those that keep their jobs from firing. An abandoned run does until its checkpoint is settled."""
         # With two bounds, every database uses the index.

@@ -7,7 +7,7 @@ from django_quartz import db
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.values import check_map, clean_data
 from django_quartz.models.editable import alters_data
-from django_quartz.models.execution import Execution
+from django_quartz.models.execution import Execution, ExecutionQuerySet
 from django_quartz.models.querysets import EditableQuerySet, is_expression
 from django_quartz.models.trigger import Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
@@ -40,12 +40,20 @@ class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
         def stop() -> int:
             asked = 0
             for batch in db.batches(ids):
-                self.model.objects.filter(pk__in=batch).pause()
-                _triggers_of(batch).filter(next_fire_time__isnull=False).extra_fires().unschedule()
+                jobs = self.model.objects.filter(pk__in=batch)
+                jobs.pause()
+                jobs.coming_fires().extra_fires().unschedule()
                 asked += Execution.objects.filter(job__in=batch).stop()
             return asked
 
         return db.transact(stop)
+
+    def coming_fires(self) -> TriggerQuerySet:
+        """The triggers that unscheduling or deleting these jobs ends. Stopping ends its extra_fires()."""
+        return _triggers_of(self.ids()).filter(next_fire_time__isnull=False)
+
+    def current_runs(self) -> ExecutionQuerySet:
+        return Execution.objects.running_for("job", self.ids())
 
     @alters_data
     def run_now(self, data: Mapping[str, Any] | None = None) -> list[Trigger]:

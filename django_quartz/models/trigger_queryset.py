@@ -14,7 +14,7 @@ from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Target
 from django_quartz.jobs.values import as_map, check_map, clean_data
 from django_quartz.models.editable import alters_data
-from django_quartz.models.execution import Execution
+from django_quartz.models.execution import Execution, ExecutionQuerySet
 from django_quartz.models.querysets import EditableQuerySet, jobs
 from django_quartz.models.trigger_batch import Change, change_batch
 from django_quartz.validation import invalid
@@ -65,6 +65,14 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
 
     def extra_fires(self) -> "TriggerQuerySet":
         return self.exclude(kind="regular")
+
+    def coming_fires(self) -> "TriggerQuerySet":
+        """The triggers that unscheduling or deleting these ends: the live ones, and their pending retries."""
+        ids = self.ids()
+        return self.model.objects.filter(Q(pk__in=ids) | Q(parent__in=ids), next_fire_time__isnull=False)
+
+    def current_runs(self) -> ExecutionQuerySet:
+        return Execution.objects.running_for("trigger", self.ids())
 
     def with_state(self) -> "TriggerQuerySet":
         """Spares `state` its query for each row."""

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
@@ -14,11 +14,12 @@ from django_quartz.conf import Config
 from django_quartz.db import sessions
 from django_quartz.jobs.outcome import Instruction, Status, after_interruption
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import Execution, Node
+from django_quartz.models import Execution, JobDetail, Node
 from django_quartz.store.batch.writes import Finished
 from django_quartz.store.claim.due import Share
-from django_quartz.store.ending import Ending
+from django_quartz.store.ending import Ending, plan_ending
 from django_quartz.store.ending_afresh import end_runs
+from django_quartz.store.firing import read_firings
 
 BEATS_PER_TIMEOUT = 6
 #: How many heartbeats a suspect has in which to clear its mark.
@@ -122,3 +123,15 @@ def _lost(run: Execution) -> Ending:
     return Ending.from_outside(
         run, Instruction(Status.LOST, reason, after_interruption(run.recoverable, run.recoveries))
     )
+
+
+def follow_ups_if_lost(ids: Collection[int]) -> dict[int, str]:
+    """For each of these runs that would have another attempt if it were lost now, that trigger's kind."""
+    runs = list(Execution.objects.filter(pk__in=ids).running().defer("data"))
+    jobs = JobDetail.objects.defer("definition").in_bulk({run.job_id for run in runs if run.job_id})
+    kinds = {}
+    for run, firing in zip(runs, read_firings(runs, jobs), strict=True):
+        consequences = plan_ending(firing, _lost(run)).consequences
+        if consequences and consequences.new_triggers:
+            kinds[run.pk] = consequences.new_triggers[0]["kind"]
+    return kinds

@@ -52,6 +52,8 @@ def visit():
     assert [entry.get_change_message() for entry in LogEntry.objects.order_by("pk")][2:-1] == [
         "Resumed.",
         "Unscheduled.",
+        "Trigger “one”: Unscheduled.",
         "Rescheduled.",
+        "Trigger “one”: Rescheduled.",
         "Changed Dates.",
     ]

@@ -60,7 +60,7 @@ def test_a_calendar_in_use_is_not_deleted_and_a_declared_one_is_not_edited(root)
     calendar = Calendar.objects.create(name="business")
     trigger = make_job().add_trigger("@daily", calendar=calendar)
 
-    assert f"Trigger: {trigger.key}" in root.press(calendar, "delete", post="yes").text
+    assert trigger.key in root.press(calendar, "delete", post="yes").text
     Calendar.objects.update_locked(declared=True)
     assert "Declared in code" in root.open(url(calendar)).text
     assert root.client.post(url(calendar), {"name": "mine"}).status_code == 403

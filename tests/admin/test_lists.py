@@ -2,6 +2,7 @@ import pytest
 
 from django_quartz import Every, schedule
 from django_quartz.admin import lanes, lists
+from django_quartz.health import Cluster
 from django_quartz.models import Execution, JobDetail, Node
 from tests.admin.pages import url
 from tests.admin.targets import jobs
@@ -126,7 +127,7 @@ def test_the_timeline_places_past_and_coming_runs_by_job(scheduler):
     schedule(nothing, at(minutes=15))
     scheduler.advance(minutes=45)
 
-    drawn = lanes.draw(scheduler.now, "1h", []).lanes
+    drawn = lanes.draw(Cluster(), "1h", []).lanes
 
     assert [(lane.name, [(mark.state, mark.left) for mark in lane.marks]) for lane in drawn] == [
         (
@@ -143,7 +144,7 @@ def test_the_timeline_of_a_frantic_job_is_a_few_marks_in_which_a_failure_stands_
     Execution.objects.filter(pk=scheduler.advance(seconds=0.006)[-3].pk).update(status="failed")
     scheduler.jump(seconds=1)
 
-    [lane] = lanes.draw(scheduler.now, "1d", []).lanes
+    [lane] = lanes.draw(Cluster(), "1d", []).lanes
 
     assert [mark.state for mark in lane.marks] == ["unread", "failed", "coming"]
     assert lane.job_id == JobDetail.objects.get().pk

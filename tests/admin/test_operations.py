@@ -11,8 +11,9 @@ from tests.support import START, at, make_job, statuses
 pytestmark = pytest.mark.usefixtures("scheduler")
 
 
-def log():
-    return [(e.user.username, e.object_repr, e.get_change_message()) for e in LogEntry.objects.order_by("pk")]
+def log(row):
+    entries = LogEntry.objects.filter(object_repr=str(row)).order_by("pk")
+    return [(entry.user.username, entry.object_repr, entry.get_change_message()) for entry in entries]
 
 
 def start_run(job):
@@ -42,7 +43,7 @@ def test_unscheduling_asks_first_cancels_the_retry_and_can_be_undone(root, sched
 
     root.press(retrying, "reschedule")
     assert [run.scheduled_time for run in scheduler.advance(minutes=2)] == [at(hours=1)]
-    assert log() == [("admin", retrying.key, "Unscheduled."), ("admin", retrying.key, "Rescheduled.")]
+    assert log(retrying) == [("admin", retrying.key, "Unscheduled."), ("admin", retrying.key, "Rescheduled.")]
 
 
 def test_the_checkboxes_unschedule_and_reschedule(root, scheduler, retrying):
@@ -54,9 +55,7 @@ def test_the_checkboxes_unschedule_and_reschedule(root, scheduler, retrying):
 
     root.open(url(retrying.job)).submit(triggers_0_reschedule=True)
     assert len(scheduler.advance(minutes=2)) == 1
-    assert [entry[2] for entry in log()] == [
-        f"Changed {box} for trigger “{retrying.key}”." for box in ("Unschedule", "Reschedule")
-    ]
+    assert [entry[2] for entry in log(retrying)] == ["Unscheduled.", "Rescheduled."]
 
 
 def test_a_new_schedule_revives_a_trigger_only_if_the_form_showed_it_unscheduled(root):
@@ -99,7 +98,7 @@ def test_pause_resume_and_run_now_work_on_a_selection_and_are_logged(root, sched
     assert len(scheduler.run_due()) == 1
     root.act("resume", row)
     assert len(scheduler.advance(hours=1)) == 1
-    assert log() == [("admin", row.key, entry) for entry in ("Paused.", "Asked to run now.", "Resumed.")]
+    assert log(row) == [("admin", row.key, entry) for entry in ("Paused.", "Asked to run now.", "Resumed.")]
 
 
 def test_run_now_tells_of_a_job_that_lacks_data_and_runs_the_others(root, scheduler):
@@ -107,7 +106,7 @@ def test_run_now_tells_of_a_job_that_lacks_data_and_runs_the_others(root, schedu
 
     assert "Not done for DEFAULT.needy: tests.admin.targets.jobs.remind needs 'customer_id'" in page.text
     assert [run.job_key for run in scheduler.run_due()] == ["DEFAULT.job"]
-    assert len(log()) == 1
+    assert LogEntry.objects.count() == 1
 
 
 def test_many_refusals_are_summed_up_and_none_counts_as_done(root):
@@ -149,7 +148,7 @@ def test_stopping_a_run_leaves_its_job_scheduled_and_abandoning_asks_first(root)
     question.submit()
 
     assert statuses(Execution.objects.all()) == ["abandoned"]
-    assert [entry[2] for entry in log()] == ["Asked to stop.", "Abandoned."]
+    assert [entry[2] for entry in log(run)] == ["Asked to stop.", "Abandoned."]
     assert "no longer running" in root.press(run, "stop").text
 
 

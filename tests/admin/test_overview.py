@@ -3,6 +3,7 @@ import pytest
 from django_quartz import Every, schedule
 from django_quartz.admin import lanes
 from django_quartz.admin.failures import recent_failures
+from django_quartz.health import Cluster
 from django_quartz.models import Execution
 from tests.admin.pages import url
 from tests.admin.targets import jobs
@@ -55,7 +56,7 @@ def test_the_timeline_draws_failures_among_runs_that_are_too_many(monkeypatch, r
     for _ in range(6):
         record(busy, -0.1, status="failed")
 
-    own, others = lanes.draw(START, reach, []).lanes
+    own, others = lanes.draw(Cluster(), reach, []).lanes
 
     assert [mark.state for mark in own.marks][:3] == ["unread", "failed", "timed_out"]
     assert [mark.run_id for mark in own.marks][1:3] == [run.pk for run in failures]

@@ -99,7 +99,7 @@ def test_an_operator_operates_but_cannot_edit_unschedule_or_give_data(staff, row
     operator.press(rows.trigger, "run_now", **{"data-key": "word", "data-value": "mine"})
     assert Execution.objects.get(pk=rows.execution.pk).stop_pending
     assert Trigger.objects.get(kind="run_now").data == rows.trigger.data
-    assert LogEntry.objects.filter(user__username="staff").count() == 3
+    assert LogEntry.objects.filter(user__username="staff", content_type__model="jobdetail").count() == 3
 
 
 def test_an_editor_edits_but_cannot_operate(staff, rows):

@@ -53,7 +53,10 @@ def test_a_second_click_queues_nothing_even_if_the_run_has_ended(scheduler, pres
 
     assert "wasn't queued twice" in second.text
     assert link_in(second) == link_in(first)
-    assert (scheduler.advance(seconds=5), LogEntry.objects.count()) == ([], 1)
+    assert (
+        scheduler.advance(seconds=5),
+        LogEntry.objects.filter(content_type__model="jobdetail").count(),
+    ) == ([], 1)
     assert "Queued 1 run." in press().text
     assert len(scheduler.run_due()) == 1
 

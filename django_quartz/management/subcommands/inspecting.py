@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Prefetch, Q
 from django.utils import timezone
 
-from django_quartz.health import Cluster
+from django_quartz.health import Cluster, State, joined, state_of_runs, trigger_statuses
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, count, lookup_job, no_such
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.schedules import Cron
@@ -34,28 +34,48 @@ class List(Subcommand):
         triggers = Trigger.objects.with_state().defer(*Trigger.bulky_fields).order_by("pk")
         triggers = triggers.regular() | triggers.filter(next_fire_time__isnull=False)
         shown = jobs.order_by("-durable", "group", "name").prefetch_related(Prefetch("triggers", triggers))
-        cluster = Cluster()
-        rows = [row for job in shown[:limit] for row in self._rows(job, cluster)]
-        lines = table(rows, ["job", "trigger", "state", "next_fire_time", "schedule", "note"])
+        listed, cluster = list(shown[:limit]), Cluster()
+        statuses = trigger_statuses((each for job in listed for each in job.triggers.all()), cluster)
+        states = {status.trigger.pk: status.state for status in statuses}
+        rows = [row for job in listed for row in self._rows(job, states, cluster)]
+        # `state` is Trigger.state, for programs. People get the same word as in the admin.
+        worded = [row | {"state": row["status"]} for row in rows]
+        lines = table(worded, ["job", "trigger", "state", "next_fire_time", "schedule", "note"])
         hidden = jobs.count() - limit
         notes = [f"{hidden:,} more job(s) aren't shown. Use --group or --limit."] if hidden > 0 else []
-        return Report(rows, lines if rows else ["There are no jobs."], notes=notes)
+        return Report(rows, lines if rows else ["There are no jobs."], notes=notes + _node_alarms(cluster))
 
-    def _rows(self, job: JobDetail, cluster: Cluster) -> Iterator[dict[str, Any]]:
+    def _rows(self, job: JobDetail, states: dict[int, State], cluster: Cluster) -> Iterator[dict[str, Any]]:
         row = {"job": job.key, "target": job.target, "paused": job.paused}
-        row |= dict.fromkeys(["trigger", "state", "next_fire_time", "previous_fire_time", "schedule", "note"])
+        row |= dict.fromkeys(["trigger", "state", "status", "next_fire_time", "previous_fire_time"])
+        row |= {"schedule": None}
+        of_runs = state_of_runs(job, cluster)
         for trigger in job.triggers.all():
-            obstacle = cluster.obstacle(trigger)
+            state = states[trigger.pk]
+            # A trigger that doesn't wait for it, as a paused one, would hide a run that needs seeing to.
+            is_untold = of_runs and of_runs.is_alarming and of_runs.execution_id != state.execution_id
             yield row | {
                 "trigger": trigger.name,
                 "state": trigger.state,
+                "status": state.name,
                 "next_fire_time": trigger.next_fire_time,
                 "previous_fire_time": trigger.previous_fire_time,
                 "schedule": trigger.schedule.describe(),
-                "note": obstacle.sentence if obstacle else None,
+                "note": joined(state.sentence, of_runs.sentence if of_runs and is_untold else "") or None,
             }
         if not job.triggers.all():
-            yield row | {"note": "It has no triggers."}
+            note = joined(of_runs.sentence if of_runs else "", "It has no triggers.")
+            yield row | {"status": of_runs.name if of_runs else None, "note": note}
+
+
+def _node_alarms(cluster: Cluster) -> list[str]:
+    alarms = []
+    for node in cluster.members:
+        state, threads = cluster.node_state(node), cluster.threads(node)
+        if state.is_alarming or (threads and threads.stuck):
+            counts = f"Threads: {threads}." if threads else ""
+            alarms.append(joined(f"Node {node.name} is {state.name}.", counts, state.sentence))
+    return alarms
 
 
 class History(Subcommand):
@@ -78,13 +98,17 @@ class History(Subcommand):
             )
             if job is None and not runs.exists():
                 raise no_such(key)
-        rows = [
-            {field: getattr(run, field) for field in _EXECUTION_FIELDS}
-            | {"seconds": None if run.duration is None else run.duration.total_seconds()}
-            for run in (runs.filter(status=status) if status else runs).order_by("-pk")[:limit].whole_rows()
-        ]
+        found = (runs.filter(status=status) if status else runs).order_by("-pk")[:limit].whole_rows()
+        cluster = Cluster()
+        rows, worded = [], []
+        for run in found:
+            state = cluster.run_state(run)
+            row = {field: getattr(run, field) for field in _EXECUTION_FIELDS}
+            row["seconds"] = None if run.duration is None else run.duration.total_seconds()
+            rows.append(row | {"note": state.sentence or None})
+            worded.append(row | {"status": state.name, "reason": joined(run.reason, state.sentence)})
         columns = ["id", "job_key", "status", "scheduled_time", "seconds", "attempt", "node_name", "reason"]
-        return Report(rows, table(rows, columns) if rows else ["There are no executions."])
+        return Report(rows, table(worded, columns) if rows else ["There are no executions."])
 
 
 class Next(Subcommand):
@@ -116,7 +140,7 @@ class Health(Subcommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "--node", metavar="NAME", help="check only that this node is alive and dispatching"
+            "--node", metavar="NAME", help="check only that this node is alive and can take work"
         )
 
     def run(self, *, node: str | None, **_: Any) -> Report:

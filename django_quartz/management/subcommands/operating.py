@@ -7,9 +7,9 @@ from django.core.management import CommandError
 from django_quartz.conf import load_config
 from django_quartz.declared.collect import collect
 from django_quartz.declared.sync import sync
-from django_quartz.health import Cluster
+from django_quartz.health import Cluster, Prospects, job_statuses
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, find_job, find_job_or_trigger
-from django_quartz.models import Trigger
+from django_quartz.models import JobDetail, Trigger
 
 
 class Run(Subcommand):
@@ -55,8 +55,7 @@ class Resume(_OnJobOrTrigger):
     def run(self, *, key: str, **_: Any) -> Report:
         row = find_job_or_trigger(key)
         row.resume()
-        obstacle = Cluster().obstacle(row) if isinstance(row, Trigger) else None
-        notes = [obstacle.sentence] if obstacle else []
+        notes = _obstacles(row)
         return Report({"key": row.key, "paused": False}, [f"Resumed {row.key}."], notes=notes)
 
 
@@ -82,10 +81,14 @@ class Stop(Subcommand):
 
     def run(self, *, key: str, **_: Any) -> Report:
         job = find_job(key)
+        runs = list(JobDetail.objects.filter(pk=job.pk).current_runs().order_by("pk"))
+        prospects = Prospects(runs, Cluster())
+        notes = [f"Run #{run.pk}: {prospects.if_stopped(run)}" for run in runs]
         asked = job.stop()
         return Report(
             {"key": job.key, "asked_to_stop": asked, "paused": True},
             [f"Paused {job.key}, and asked {asked} run(s) to stop."],
+            notes=notes,
         )
 
 
@@ -112,6 +115,16 @@ class Sync(Subcommand):
             lines or ["Nothing to change."],
             f"{skipped} declaration(s) can't be applied." if skipped else "",
         )
+
+
+def _obstacles(row: JobDetail | Trigger) -> list[str]:
+    """Why it still won't fire."""
+    cluster = Cluster()
+    if isinstance(row, Trigger):
+        obstacle = cluster.obstacle(row)
+        return [obstacle.sentence] if obstacle else []
+    sentence = job_statuses([row], cluster)[0].state.sentence
+    return [sentence] if sentence else []
 
 
 def _json(text: str) -> Any:
