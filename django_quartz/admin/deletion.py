@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from django_quartz.admin.confirming import MAX_NAMED, Line, Confirmation, Section
+from django_quartz.admin.confirming import MAX_NAMED, Confirmation, Line, Section
 from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import QuartzAdmin
 from django_quartz.admin.referrers import Referrers
@@ -112,9 +112,7 @@ class Deletion:
         )
 
     def _tell_of_jobs(self, page: Confirmation) -> None:
-        page.name_runs(
-            _("These runs are asked to stop:"), self.chosen.current_runs(), Prospects.if_stopped
-        )
+        page.name_runs(_("These runs are asked to stop:"), self.chosen.current_runs(), Prospects.if_stopped)
         page.name_fires(_("These will no longer fire:"), self.chosen.coming_fires())
         page.say(_("Past runs stay in the history, but can't be run again. A job's data is lost."))
 

@@ -14,12 +14,11 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.admin import filters, history, queueing, stopping
 from django_quartz.admin.attempts import attempts_around
 from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
-from django_quartz.admin.model_admin import ReadOnlyAdmin, Unfit, is_confirmed
+from django_quartz.admin.model_admin import ReadOnlyAdmin
 from django_quartz.clock import local_now
 from django_quartz.health import Cluster, Prospects, TriggerStatus, stamp
 from django_quartz.models import Execution, Trigger
 from django_quartz.templatetags.quartz_admin import exact_span, kind_mark, late, moment, state_cell
-
 
 
 class ExecutionAdmin(ReadOnlyAdmin):

@@ -22,12 +22,14 @@ class JobColumns(QuartzAdmin):
         return self.url(Execution, "changelist") if self.rights(request)["view_execution"] else ""
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
-        history, strips = self.history_url(request), self.strips(rows)
-        for job, status in zip(rows, job_statuses(rows, Cluster()), strict=True):
+        cluster, history = Cluster(), self.history_url(request)
+        strips = self.strips(rows, cluster)
+        for job, status in zip(rows, job_statuses(rows, cluster), strict=True):
             job.status, job.strip, job.history_url = status, strips[job.pk], history
 
-    def strips(self, jobs: list[Any]) -> dict[int, list[Any]]:
-        return last_runs([job.pk for job in jobs], STRIP, "status", "scheduled_time")
+    def strips(self, jobs: list[Any], cluster: Cluster) -> dict[int, list[Any]]:
+        runs = last_runs([job.pk for job in jobs], STRIP, "status", "scheduled_time")
+        return {job.pk: cluster.as_seen(runs[job.pk]) for job in jobs}
 
     @admin.display(description=_("job"))
     def key_(self, job: Any) -> str:

@@ -129,7 +129,7 @@ class JobDetailAdmin(JobColumns, WordedLog, DeletingAdmin, EditingAdmin):
             "now": cluster.now,
             "status": job_statuses([row], cluster)[0],
             "running": list(running.defer(*BULK_OF_RUN).order_by("pk")),
-            "strip": self.strips([row])[row.pk],
+            "strip": self.strips([row], cluster)[row.pk],
             "figures": Figures(row.pk),
             "last_started": runs.filter(started_at__isnull=False).first(),
             "last_ended": runs.filter(started_at__isnull=False, finished_at__isnull=False).first(),

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.admin.failures import spells_of_failure
 from django_quartz.admin.lists import last_runs
 from django_quartz.admin.triggers import load_calendars
-from django_quartz.health import stamp
+from django_quartz.health import Cluster, stamp
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.unreadable import Unreadable
 from django_quartz.templatetags.quartz_admin import label, sign, tone
@@ -75,11 +75,15 @@ class Lane:
 
 @dataclass
 class Picture:
-    now: datetime
+    cluster: Cluster
     reach: timedelta
     lanes: list[Lane] = field(default_factory=list)
     is_partial: bool = False
     reaches = [(key, name) for key, (_length, name) in REACHES.items()]
+
+    @property
+    def now(self) -> datetime:
+        return self.cluster.now
 
     @property
     def start(self) -> datetime:
@@ -116,7 +120,7 @@ class Picture:
         if unread:
             title = gettext("Of the earlier runs, only failures are drawn")
             lane.marks.append(Mark("unread", 0, self._slot(unread) - 1, title))
-        lane.marks += [*self._past(runs), *self._coming(triggers)]
+        lane.marks += [*self._past(self.cluster.as_seen(runs)), *self._coming(triggers)]
         if any(mark.state != "unread" for mark in lane.marks):
             self.lanes.append(lane)
 
@@ -151,9 +155,9 @@ class Picture:
             yield Mark("coming", first, last, gettext("Due %(time)s") % {"time": stamp(slots[first])})
 
 
-def draw(now: datetime, reach: str, notable: list[Execution]) -> Picture:
+def draw(cluster: Cluster, reach: str, notable: list[Execution]) -> Picture:
     """A lane for each of some standing jobs, first those of the `notable` runs, and one for one-offs."""
-    picture = Picture(now, REACHES[reach][0])
+    picture = Picture(cluster, REACHES[reach][0])
     jobs = _standing_jobs(picture, notable)
     picture.is_partial = len(jobs) > MAX_JOBS
     jobs = sorted(jobs[:MAX_JOBS], key=lambda job: job.key)

@@ -78,9 +78,7 @@ class OverviewAdmin(ReadOnlyAdmin):
             more = max(len(cluster.running) - MAX_RUNNING, 0)
             context |= {"running": running, "more_running": more, "failures": failures}
             if sees_triggers:
-                context["timeline"] = lanes.draw(
-                    cluster.now, reach, [*running, *(each.run for each in failures)]
-                )
+                context["timeline"] = lanes.draw(cluster, reach, [*running, *(each.run for each in failures)])
         return context
 
 

@@ -1,7 +1,7 @@
 """Prometheus metrics for one node."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from wsgiref.simple_server import WSGIServer
 
@@ -10,9 +10,10 @@ from django.db import Error
 from django.db.models import OuterRef, Subquery
 
 from django_quartz.db import sessions
+from django_quartz.health import Threads
 from django_quartz.jobs.listeners import SchedulerPlugin
 from django_quartz.models import Execution, JobDetail, Trigger
-from django_quartz.runtime.scheduler import Scheduler
+from django_quartz.runtime.scheduler import Scheduler, SchedulerMetadata
 from django_quartz.signals import execution_finished
 
 try:
@@ -43,14 +44,11 @@ class PrometheusPlugin(SchedulerPlugin):
         self._lateness = prometheus.Histogram(
             "run_lateness_seconds", "From scheduled time to start.", ["job_key"], buckets=_BUCKETS, **shared
         )
-        self._threads = prometheus.Gauge("threads", "Worker threads.", **shared)
-        self._busy_threads = prometheus.Gauge("busy_threads", "Worker threads with a run.", **shared)
+        self.registry.register(_Threads(lambda: self._scheduler.metadata))
         self.registry.register(_LastSuccesses())
 
     def initialize(self, name: str, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._threads.set(scheduler.config.threads)
-        self._busy_threads.set_function(lambda: scheduler.metadata.busy_threads)
 
     def start(self) -> None:
         if self._scheduler.is_long_lived:
@@ -79,6 +77,20 @@ class PrometheusPlugin(SchedulerPlugin):
                 late = (execution.started_at - execution.scheduled_time).total_seconds()
                 jitter = execution.trigger.jitter if execution.trigger else 0
                 self._lateness.labels(label).observe(max(0, late - jitter))
+
+
+class _Threads(Collector):
+    def __init__(self, metadata: Callable[[], SchedulerMetadata]) -> None:
+        self._metadata = metadata
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        node = self._metadata()
+        # The two counts are kept by different threads, so one may be a moment behind.
+        busy = max(node.busy_threads - node.stuck_threads, 0)
+        threads = Threads(node.threads, busy, node.stuck_threads)
+        yield GaugeMetricFamily("quartz_threads", "Room for runs that aren't stuck.", threads.usable)
+        yield GaugeMetricFamily("quartz_busy_threads", "Threads with a run that isn't stuck.", threads.busy)
+        yield GaugeMetricFamily("quartz_stuck_threads", "Held by stuck or abandoned runs.", threads.stuck)
 
 
 class _LastSuccesses(Collector):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 from django.utils.translation import gettext as _
@@ -57,6 +57,11 @@ class Cluster:
     def run_duration(self, run: Execution) -> timedelta | None:
         """So far, if it is running. On a silent node, up to the last heartbeat."""
         return runs.run_duration(run, self._nodes)
+
+    def as_seen(self, rows: Iterable[Any]) -> list[Any]:
+        """Rows of the history, with a Sighting in place of each whose status is "running"."""
+        running = {run.pk: run for run in self.running}
+        return [runs.sighting(running[row.id], self._nodes) if row.id in running else row for row in rows]
 
     def is_orphaned(self, run: Execution) -> bool:
         return run.status == Execution.Status.RUNNING and self._nodes.has_lost(run)

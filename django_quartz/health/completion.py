@@ -45,7 +45,7 @@ def _read_pasts(triggers: Sequence[Trigger]) -> dict[int, _Past]:
         Case(When(unscheduled=True, then=Subquery(jobs_last))),
         Exists(Trigger.objects.filter(parent=OuterRef("pk"), next_fire_time__isnull=False)),
     )
-    columns = (*runs.COLUMNS, "trigger_id", "reason", "scheduled_time", "nominal_time", "finished_at")
+    columns = (*runs.COLUMNS, "trigger_id", "reason", "nominal_time", "finished_at")
     found = Execution.objects.only(*columns).in_bulk({pk for row in rows for pk in row[1:3] if pk})
     return {pk: _Past(found.get(own), found.get(jobs), retry) for pk, own, jobs, retry in rows}
 

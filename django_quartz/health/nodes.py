@@ -68,6 +68,8 @@ class Nodes:
         if not node.is_alive(self.now):
             since = _("It has been silent since %(time)s.") % {"time": stamp(node.last_heartbeat)}
             then = _("Unless it comes back, a live node takes it for dead and records its runs as lost.")
+            if node.dead:
+                then = _("It has been taken for dead, and its runs are being recorded as lost.")
             return State("silent", joined(since, then if self.alive else none_alive()), is_alarming=True)
         if node.dispatcher_stalled:
             return State("stalled", _("It starts and ends no runs. Restart it."), is_alarming=True)

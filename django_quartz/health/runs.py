@@ -1,6 +1,7 @@
 """What a run is doing. Its row says `running` until a node records otherwise, which may be long after."""
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
@@ -13,8 +14,20 @@ from django_quartz.models import Execution
 #: The columns that a run's state needs.
 COLUMNS = (
     *("job_id", "job_key", "status", "node_id", "node_name", "overlap_lock"),
-    *("stop_cause", "stuck_at", "in_process"),
+    *("stop_cause", "stuck_at", "in_process", "scheduled_time", "started_at"),
 )
+
+
+class Sighting(NamedTuple):
+    """A run that has no end on record, for a picture of runs."""
+
+    id: int
+    #: The name of its state.
+    status: str
+    scheduled_time: datetime
+    started_at: datetime | None
+    #: Up to when it is known to have been going.
+    finished_at: datetime | None
 
 
 def run_state(run: Execution, nodes: Nodes) -> State:
@@ -42,6 +55,11 @@ def run_duration(run: Execution, nodes: Nodes) -> timedelta | None:
         return nodes.now - run.started_at
     node = nodes.members.get(run.node_id or 0)
     return max(node.last_heartbeat - run.started_at, timedelta()) if node else None
+
+
+def sighting(run: Execution, nodes: Nodes) -> Sighting:
+    until = run.started_at and run.started_at + (run_duration(run, nodes) or timedelta())
+    return Sighting(run.pk, run_state(run, nodes).name, run.scheduled_time, run.started_at, until)
 
 
 def after_stop_request(run: Execution) -> str:

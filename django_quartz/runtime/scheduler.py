@@ -37,6 +37,8 @@ class SchedulerMetadata:
     groups: tuple[str, ...]
     threads: int
     busy_threads: int
+    #: Those of the busy ones that a stuck or an abandoned run holds.
+    stuck_threads: int
     #: Attempts started here, refires included.
     jobs_executed: int
     running_since: datetime | None
@@ -86,6 +88,7 @@ class Scheduler:
             groups=tuple(self._member.groups),
             threads=self.config.threads,
             busy_threads=self._engine.dispatcher.busy_threads if self._engine else 0,
+            stuck_threads=self._engine.workers.stuck_threads if self._engine else 0,
             jobs_executed=self.runtime.jobs_executed,
             running_since=self._member.started_at,
             in_standby=not self._is_active,

@@ -48,7 +48,8 @@ def test_a_run_on_the_only_node_is_not_called_running_once_that_is_silent(root, 
         assert "No node is alive" in text
         assert "▸ Running" not in text
         assert "waits for run" not in text
-    assert "Duration 7 s" in root.open(url(run)).text
+    assert 'title="Node silent, ' in root.open(url("jobdetail")).html
+    assert root.open(url(run)).response.context["duration"] == timedelta(seconds=7)
 
 
 def test_beside_a_live_node_the_silent_one_comes_before_the_wait_for_its_run(root, scheduler, hourly):

@@ -1,4 +1,5 @@
 import socket
+import threading
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -65,3 +66,24 @@ def test_it_serves_on_loopback_until_shutdown(transactional_db):
         scheduler.wait()
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(address)
+
+
+def test_stuck_threads_are_counted_apart_and_take_room_once_the_spares_are_used(transactional_db):
+    released = threading.Event()
+    hang = job(lambda: released.wait(), timeout=0.01)
+    scheduler = Scheduler(
+        groups=["DEFAULT"], threads=1, kill_after=0, plugins={"metrics": {"class": Plugin, "port": 0}}
+    )
+    scheduler.start()
+
+    def counts():
+        value = Plugin.latest.registry.get_sample_value
+        return [value(f"quartz_{kind}threads") for kind in ("", "busy_", "stuck_")]
+
+    try:
+        for expected in ([1, 0, 1], [0, 0, 2]):
+            schedule(hang, timezone.now())
+            wait_until(lambda expected=expected: counts() == expected, str(expected))
+    finally:
+        released.set()
+        scheduler.shutdown()
