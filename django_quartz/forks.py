@@ -7,7 +7,8 @@ take the node for alive, or find its port in use.
 import os
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 _withheld: set[int] = set()
@@ -23,6 +24,15 @@ def withhold(descriptor: int) -> None:
 def forget(descriptor: int) -> None:
     """Call it before closing one that is withheld, since its number will be used again."""
     _withheld.discard(descriptor)
+
+
+@contextmanager
+def withholding(descriptor: int) -> Iterator[None]:
+    withhold(descriptor)
+    try:
+        yield
+    finally:
+        forget(descriptor)
 
 
 def blank(descriptor: int) -> None:

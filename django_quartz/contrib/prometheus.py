@@ -9,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
 from django.db.models import OuterRef, Subquery
 
+from django_quartz import forks
 from django_quartz.db import sessions
 from django_quartz.health import Threads
 from django_quartz.jobs.listeners import SchedulerPlugin
@@ -58,6 +59,7 @@ class PrometheusPlugin(SchedulerPlugin):
                 raise ImproperlyConfigured(
                     f"Can't serve metrics on {self.address}:{self.port}: {error}. Choose another port."
                 ) from error
+            forks.withhold(self._server.fileno())
             self.port = self._server.server_port
         execution_finished.connect(self._count, sender=Execution)
 
@@ -65,6 +67,7 @@ class PrometheusPlugin(SchedulerPlugin):
         execution_finished.disconnect(self._count, sender=Execution)
         if self._server:
             self._server.shutdown()
+            forks.forget(self._server.fileno())
             self._server.server_close()
 
     def _count(self, execution: Execution, **_: object) -> None:

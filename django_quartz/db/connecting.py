@@ -8,7 +8,7 @@ from django.apps import apps
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_quartz.db import dedicated, drivers, pooler, private, routing, sessions
+from django_quartz.db import dedicated, drivers, forking, pooler, private, routing, sessions
 from django_quartz.db.sqlite import site
 
 #: Opened, by any thread, before routers could be asked about our models.
@@ -19,6 +19,7 @@ def prepare(connection: BaseDatabaseWrapper, **_: object) -> None:
     """Receives `connection_created`."""
     own = dedicated.of(connection)
     if own is None:
+        forking.follow(connection)
         _prepare_for_site(connection)
     elif own.process == os.getpid() and own.prepared is not connection.connection:
         own.prepared = connection.connection

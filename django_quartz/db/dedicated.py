@@ -9,7 +9,7 @@ from zlib import crc32
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_quartz.db import drivers, isolation, private
+from django_quartz.db import drivers, forking, isolation, private
 from django_quartz.db.sqlite.node import Yielding
 from django_quartz.db.watch import Watch
 
@@ -65,6 +65,7 @@ def dedicate(owner: Owner) -> list[Watch]:
         sites_options = connection.settings_dict["OPTIONS"]
         settings = {"OPTIONS": _options(connection, own), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
         private.override_settings(connection, settings)
+        forking.follow_nodes(connection)
         if connection.vendor in ("postgresql", "mysql"):
             own.watch = Watch(connection, always=is_schedulers and owner.slot < SERVICE_SLOTS)
             # Another alias may stand for several servers, so that we can't ask the right one.

@@ -119,7 +119,7 @@ def run_script(connection: BaseDatabaseWrapper, script: str) -> None:
 
 def is_quiet(connection: BaseDatabaseWrapper) -> bool:
     """Whether an idle connection has nothing to read. A server that drops it says so, or hangs up."""
-    descriptor = socket_of(connection)
+    descriptor = socket_of(connection.connection)
     if descriptor is None:
         return False
     if not hasattr(select, "poll"):  # Windows. Elsewhere select() refuses descriptors above 1023.
@@ -184,9 +184,9 @@ def _borrowing(descriptor: int) -> Iterator[socket.socket]:
         borrowed.detach()  # It is the driver's to close.
 
 
-def socket_of(connection: BaseDatabaseWrapper) -> int | None:
+def socket_of(driver: Any) -> int | None:
     try:
-        descriptor: int = connection.connection.fileno()
+        descriptor: int = driver.fileno()
     except Exception:  # Each driver has its own for a closed connection, and PyMySQL has no such method.
         return None
     return descriptor if descriptor >= 0 else None

@@ -144,6 +144,18 @@ def borrowing(connection: BaseDatabaseWrapper) -> Iterator[None]:
         connection.dec_thread_sharing()
 
 
+def wrap_opening(connection: BaseDatabaseWrapper, wrapper: Callable[..., Any]) -> None:
+    """Wraps the first step of connecting, which returns the driver's connection."""
+    wrap_method(connection, "get_new_connection", wrapper)
+
+
+def disown(connection: BaseDatabaseWrapper) -> None:
+    """Forgets the driver's connection and its transaction, without a word to either."""
+    connection.connection, connection.in_atomic_block, connection.needs_rollback = None, False, False
+    connection.atomic_blocks, connection.savepoint_ids, connection.run_on_commit = [], [], []
+    connection.closed_in_transaction = False
+
+
 def check_before_next_use(connection: Any) -> None:
     """What Django does between requests, without closing anything."""
     connection.health_check_done = False
@@ -158,6 +170,11 @@ def take_error_flag(connection: BaseDatabaseWrapper) -> bool:
 def forget_queries(connection: BaseDatabaseWrapper) -> None:
     """reset_queries() for one connection, at a fraction of its cost."""
     connection.queries_log.clear()
+
+
+def is_in_memory(connection: Any) -> bool:
+    """On SQLite."""
+    return bool(connection.is_in_memory_db())
 
 
 def is_mariadb(connection: BaseDatabaseWrapper) -> bool:

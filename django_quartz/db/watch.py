@@ -52,7 +52,8 @@ class Watch:
         self._steps += 1
         if self._driver is not self.connection.connection:
             # Here, because mysqlclient answers no other thread while it waits.
-            self._driver, self._socket = self.connection.connection, drivers.socket_of(self.connection)
+            self._driver = self.connection.connection
+            self._socket = drivers.socket_of(self._driver)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._depth -= 1

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
+from django_quartz import forks
 from django_quartz.conf import multicast_endpoint
 from django_quartz.db import notifications, sessions
 from django_quartz.log import logger
@@ -103,7 +104,10 @@ class MulticastNotifier(Notifier):
         self._group, self._port = multicast_endpoint(address)
 
     def _listen(self) -> None:
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as receiver:
+        with (
+            socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as receiver,
+            forks.withholding(receiver.fileno()),
+        ):
             receiver.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             receiver.bind((self._group, self._port))
             membership = socket.inet_aton(self._group) + socket.inet_aton("0.0.0.0")

@@ -1,5 +1,9 @@
 """Jobs that do things to their database sessions."""
 
+import multiprocessing
+import os
+import subprocess
+import sys
 from contextlib import nullcontext
 from uuid import uuid4
 
@@ -89,3 +93,43 @@ def current_isolation_level():
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {name}")
         return cursor.fetchone()[0].lower().replace("-", " ")
+
+
+@job
+def write_often(context):
+    while not Journal.of_this_node().is_open():
+        with transaction.atomic():
+            Node.objects.update(pid=context.execution_id)
+        context.sleep(0.01)
+
+
+def count_calendars(_):
+    return Calendar.objects.count()
+
+
+@job
+def fork_and_query(context):
+    Node.objects.exists()
+    driver, statuses = connection.connection, []
+    for number in range(6):
+        if not (child := os.fork()):
+            Calendar.objects.create(name=f"child-{number}")
+            connection.close()
+            sys.exit()
+        statuses.append(os.waitpid(child, 0)[1])
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        counts = pool.map(count_calendars, range(4))
+    Node.objects.exists()
+    return {"statuses": statuses, "counts": counts, "kept its session": connection.connection is driver}
+
+
+@job
+def leave_child(context, way):
+    Node.objects.exists()
+    if way == "program":
+        child = subprocess.Popen(["sleep", "600"], close_fds=False).pid
+    elif not (child := os.fork()):
+        Journal.of_this_node().wait_at_gate()
+        os._exit(0)
+    note("child", context, child=child)
+    context.sleep(600)
