@@ -11,7 +11,7 @@ import socket
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -67,13 +67,13 @@ def remove(token: str) -> None:
         os.close(descriptor)
 
 
-def gone() -> set[str]:
+def gone(besides: Container[str] = ()) -> set[str]:
     """The tokens of the nodes that have ended here without leaving, whichever database they were on."""
     tokens = set()
     with suppress(OSError), _folder() as folder:
         for token in os.listdir(folder):
             with suppress(OSError):
-                if token not in _held and _is_gone(token):
+                if token not in _held and token not in besides and _is_gone(token):
                     tokens.add(token)
     return tokens
 

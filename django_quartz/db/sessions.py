@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -141,15 +142,21 @@ def is_idle_or_gone(other: BaseDatabaseWrapper) -> bool:
 
 
 def _end_postgresql_sessions(connection: BaseDatabaseWrapper, token: str, suspected_at: datetime) -> None:
-    # A later transaction isn't the node's: a pooler may hand a session on under the name that it had.
+    # A later transaction shows that the node has thawed.
     _end_transactions(connection, token, "xact_start < %s", suspected_at)
     hidden = f"SELECT DISTINCT usename {_OF_NODE} AND backend_start IS NULL"
     for (user,) in _as_login_role(connection, hidden, [node_name(token)]):
-        logger.warning(
-            "Can't end the database sessions of a dead node, which connected as %s. Let all nodes connect as "
-            "one user, or grant them pg_read_all_stats and pg_signal_backend.",
-            user,
-        )
+        _warn_of_other_user(token, user)
+
+
+@lru_cache
+def _warn_of_other_user(token: str, user: str) -> None:
+    """Once for each node."""
+    logger.warning(
+        "Can't end the database sessions of a dead node, which connected as %s. Let all nodes connect as "
+        "one user, or grant them pg_read_all_stats and pg_signal_backend.",
+        user,
+    )
 
 
 def _end_transactions(connection: BaseDatabaseWrapper, token: str, condition: str, value: object) -> None:

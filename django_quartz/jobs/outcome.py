@@ -89,17 +89,36 @@ def decide(outcome: Outcome, options: JobOptions, attempt: int, recoveries: int)
         if error.unschedule_all_triggers:
             return Instruction(ending.status, f"{ending.reason} {UNSCHEDULES_JOB}", Next.UNSCHEDULE_JOB)
     if outcome.told == StopCause.SHUTDOWN:
-        return ending._replace(next=after_interruption(options.recover, recoveries))
+        retry_after = delay_if_interrupted(options, attempt, recoveries)
+        return after_interruption(ending, options.recover, recoveries, retry_after)
     retried = attempt - 1 - recoveries
     if ending.status != Status.STOPPED and retried < options.retries:
-        delay = min(options.retry_delay * 2 ** min(retried, 32), max(MAX_RETRY_DELAY, options.retry_delay))
-        return ending._replace(next=Next.RETRY, delay=delay)
+        return ending._replace(next=Next.RETRY, delay=_back_off(options, retried))
     return ending
 
 
-def after_interruption(recover: bool, recoveries: int) -> Next:
+def after_interruption(
+    ending: Instruction, recover: bool, recoveries: int, retry_after: float | None
+) -> Instruction:
     """What follows a run that its node's death or shutdown cut short."""
-    return Next.RECOVER if recover and recoveries < MAX_RECOVERIES else Next.CARRY_ON
+    if recover and recoveries < MAX_RECOVERIES:
+        return ending._replace(next=Next.RECOVER)
+    if retry_after is not None:
+        return ending._replace(next=Next.RETRY, delay=retry_after)
+    return ending
+
+
+def delay_if_interrupted(options: JobOptions, attempt: int, recoveries: int) -> float | None:
+    """None if no retry is left. Waiting helps only once the job itself may be what ends its nodes."""
+    retried = attempt - 1 - recoveries
+    if retried >= options.retries:
+        return None
+    return 0.0 if attempt <= MAX_RECOVERIES else _back_off(options, retried)
+
+
+def _back_off(options: JobOptions, retried: int) -> float:
+    longest = max(MAX_RETRY_DELAY, options.retry_delay)
+    return float(min(options.retry_delay * 2 ** min(retried, 32), longest))
 
 
 def describe_fault(error: BaseException, options: JobOptions) -> str:

@@ -158,6 +158,8 @@ class Execution(models.Model):
     #: While it runs: the number and the changes of the last checkpoint that has reached the job's data.
     published = models.JSONField(null=True)
     recoverable = models.BooleanField(default=False)
+    #: If it is lost and not recovered, the seconds until its retry. None if it has no retry left.
+    retry_after = models.FloatField(null=True)
     recovering = models.BooleanField(_("recovering"), default=False)
     recoveries = models.PositiveSmallIntegerField(default=0)
 

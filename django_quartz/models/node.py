@@ -32,7 +32,7 @@ class NodeQuerySet(PrimaryQuerySet["Node"]):
 
 
 class Node(models.Model):
-    """One start of one scheduler. The row goes when it leaves or is taken for dead."""
+    """One start of one scheduler. The row goes when it leaves, or is dead and its runs are recorded."""
 
     id = models.BigAutoField(primary_key=True)
     name = models.CharField(_("name"), max_length=MAX_NODE_NAME)
@@ -69,6 +69,11 @@ class Node(models.Model):
 
     def is_alive(self, now: datetime) -> bool:
         return not self.dead and now - self.last_heartbeat <= timedelta(seconds=self.timeout)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it was taken for dead on proof that its process had gone, and not for its silence."""
+        return self.dead and self.suspected_at is None
 
     @property
     def usable_threads(self) -> int:

@@ -5,7 +5,7 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from typing import Any, Protocol
 
-from django_quartz import db
+from django_quartz import db, proof_of_life
 from django_quartz.db import notifications, sessions
 from django_quartz.db.schema import require_usable
 from django_quartz.declared.sync import Change, sync
@@ -92,10 +92,12 @@ class Engine:
         require_usable()
         self._runtime.clock.synchronise()
         self._serve(stack, "announcer", self._announcer)
+        proof_of_life.create(self._member.token)
         db.transact(self._member.join)
         stack.callback(self._attempt, "leave the cluster", self._leave)
         self._serve(stack, "heartbeat", self._heartbeat)
         watch_members(self._member.id)  # A single pass may be over before its first heartbeat.
+        proof_of_life.remove_stale()
         changes = self._housekeeper.tend_cluster()
         if not self._once and self._expects_processes():
             warm_up()
@@ -123,6 +125,7 @@ class Engine:
 
     def _leave(self) -> None:
         self._member.leave()
+        proof_of_life.remove(self._member.token)
         # The others would do this too, but may not have noticed a node that came and went quickly.
         sync()
         db.wake_schedulers()

@@ -32,6 +32,8 @@ class Ending(NamedTuple):
     checkpoint: int | None = 0
     #: The schedule that fired the run. Giving up on that leaves alone one that has been set since.
     schedule_text: str | None = None
+    #: For a run whose end came to light only later. What follows it counts from then.
+    noticed_at: datetime | None = None
 
     @classmethod
     def from_outside(cls, run: Execution, instruction: Instruction) -> "Ending":
@@ -131,7 +133,7 @@ def _changed_data(firing: Firing, ending: Ending) -> dict[str, Any] | None:
 
 def _follow_ups(firing: Firing, ending: Ending, data: dict[str, Any] | None) -> list[Trigger]:
     """The triggers that the ending adds."""
-    origin, action, now = firing.origin, ending.instruction.next, ending.finished_at
+    origin, action, now = firing.origin, ending.instruction.next, ending.noticed_at or ending.finished_at
     if action not in (Next.RETRY, Next.RECOVER):
         return []
     if origin is None or origin.unscheduled or firing.stop_cause == StopCause.REQUEST:

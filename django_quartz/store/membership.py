@@ -2,8 +2,9 @@
 
 import os
 import socket
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -82,23 +83,53 @@ class Member:
 
 
 def watch_members(own_id: int) -> None:
-    """Marks silent nodes, and removes those whose mark has stood.
+    """Marks silent nodes, and takes for dead those whose mark has stood.
 
     No transaction ever holds a node's row, so a frozen node can't make this wait.
     """
     now = db.now()
-    for node in Node.objects.only("token", "threads", "timeout", "last_heartbeat", "suspected_at", "dead"):
+    for node in _nodes():
         # Each step holds only if the node hasn't been heard from since we looked.
-        still_silent = Node.objects.filter(pk=node.pk, last_heartbeat=node.last_heartbeat)
+        still_silent = Node.objects.filter(pk=node.pk, last_heartbeat=node.last_heartbeat, dead=False)
         grace = timedelta(seconds=node.timeout * BEATS_OF_GRACE / BEATS_PER_TIMEOUT)
-        if node.pk != own_id and not node.is_alive(now):
+        if node.pk != own_id and not node.dead and not node.is_alive(now):
             if node.suspected_at is None:
                 still_silent.filter(suspected_at=None).update(suspected_at=now)
             elif now - node.suspected_at >= grace:
                 node.dead = bool(still_silent.update(dead=True))
         if node.dead:
-            sessions.end_sessions(node.token, node.threads, node.suspected_at or now)
-            _remove(node.pk)
+            _end_sessions(node)
+
+
+def find_dead(gone: Container[str]) -> list[Node]:
+    """Returns the dead nodes, with their transactions ended. `gone` has the tokens of ended processes."""
+    dead = []
+    for node in _nodes():
+        if node.token in gone and not node.has_ended:
+            node.dead, node.suspected_at = True, None
+            Node.objects.filter(pk=node.pk).update(dead=True, suspected_at=None)
+        if node.dead:
+            _end_sessions(node)
+            dead.append(node)
+    return dead
+
+
+def remove_dead(node: Node) -> bool:
+    """Its row says how and when its runs ended, so it stays for any that a lock has kept from us."""
+    has_waited = node.suspected_at and db.now() - node.suspected_at > timedelta(seconds=2 * node.timeout)
+    if not has_waited and Execution.objects.running().filter(node_id=node.pk).exists():
+        return False
+    _remove(node.pk)
+    return True
+
+
+def _nodes() -> Iterable[Node]:
+    return Node.objects.only("token", "threads", "timeout", "last_heartbeat", "suspected_at", "dead")
+
+
+def _end_sessions(node: Node) -> None:
+    if not Node.objects.members().filter(token=node.token).exists():  # Or it has thawed, and joined again.
+        sessions.end_sessions(node.token, node.threads, node.suspected_at or db.now())
 
 
 def _remove(node_id: int) -> None:
@@ -108,21 +139,29 @@ def _remove(node_id: int) -> None:
 
 
 def end_orphans() -> list[Finished]:
-    """Records the runs of nodes that are gone as lost, and schedules the recoveries."""
+    """Records the runs of nodes that are gone as lost, and schedules their recoveries and retries."""
     its_node = Node.objects.filter(pk=OuterRef("node_id"), dead=False)
     lost = []
     for ids in db.batches(Execution.objects.running().filter(~Exists(its_node)).ids(), _LOST_AT_ONCE):
-        lost += end_runs(ids, _lost)
+        lost += end_runs(ids, partial(_lost, {node.pk: node for node in _nodes()}))
     if lost:
         db.wake_schedulers()
     return lost
 
 
-def _lost(run: Execution) -> Ending:
-    reason = f"Its node, {run.node_name}, went silent and was taken for dead."
-    return Ending.from_outside(
-        run, Instruction(Status.LOST, reason, after_interruption(run.recoverable, run.recoveries))
+def _lost(nodes: dict[int | None, Node], run: Execution) -> Ending:
+    node = nodes.get(run.node_id)
+    if node and node.has_ended:
+        lost = Instruction(Status.LOST, f"The process of its node, {run.node_name}, ended.")
+    else:
+        lost = Instruction(Status.LOST, f"Its node, {run.node_name}, went silent and was taken for dead.")
+    ending = Ending.from_outside(
+        run, after_interruption(lost, run.recoverable, run.recoveries, run.retry_after)
     )
+    if node is None:
+        return ending
+    last_known_alive = max(node.last_heartbeat, run.started_at or node.last_heartbeat)
+    return ending._replace(finished_at=last_known_alive, noticed_at=ending.finished_at)
 
 
 def follow_ups_if_lost(ids: Collection[int]) -> dict[int, str]:
@@ -131,7 +170,7 @@ def follow_ups_if_lost(ids: Collection[int]) -> dict[int, str]:
     jobs = JobDetail.objects.defer("definition").in_bulk({run.job_id for run in runs if run.job_id})
     kinds = {}
     for run, firing in zip(runs, read_firings(runs, jobs), strict=True):
-        consequences = plan_ending(firing, _lost(run)).consequences
+        consequences = plan_ending(firing, _lost({}, run)).consequences
         if consequences and consequences.new_triggers:
             kinds[run.pk] = consequences.new_triggers[0]["kind"]
     return kinds

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing, contextmanager, nullcontext
 from datetime import timedelta
 
@@ -36,10 +37,15 @@ class Cluster:
     def start(self, name, *arguments, wait=True, quartz=None, apps=(), **options):
         """`quartz` adds to the QUARTZ setting. The other keywords are those of NodeProcess."""
         arguments = ["--name", name, "--skip-checks", *arguments]
+        options["env"] = {"TMPDIR": str(self.journal.folder)} | options.get("env", {})
         node = NodeProcess(*arguments, **self._settings(quartz, apps) | options)
         node.name, node.pid = name, node.process.pid
         self.nodes.append(node)
         return node.wait_for(" started on ") if wait else node
+
+    def elsewhere(self):
+        """The `env` of a node that sees no other's proof of life, as if on a machine of its own."""
+        return {"TMPDIR": tempfile.mkdtemp(dir=self.journal.folder)}
 
     def start_all(self, names, *arguments, **options):
         nodes = [self.start(name, *arguments, wait=False, **options) for name in names]

@@ -26,7 +26,7 @@ def cut_short(cluster):
     details = make_job(jobs.hold, "recovered", recover=True), make_job(jobs.hold, "dropped")
     for detail in details:
         detail.add_trigger(Every(hours=1))
-    node = cluster.start("only")
+    node = cluster.start("only", env=cluster.elsewhere())
     cluster.wait_for("start", 2)
     node.kill()
     cluster.journal.open_gate()

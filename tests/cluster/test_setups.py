@@ -147,7 +147,10 @@ def test_a_node_frozen_in_a_transaction_behind_a_pooler_loses_its_locks(cluster)
 def test_a_request_that_inherits_a_dead_nodes_session_from_a_pooler_is_left_alone(cluster):
     with PgBouncer(database_settings()) as bouncer:
         cluster.start(
-            "killed", quartz={"NODE_TIMEOUT": TIMEOUT}, DATABASES={"default": bouncer.database}
+            "killed",
+            env=cluster.elsewhere(),
+            quartz={"NODE_TIMEOUT": TIMEOUT},
+            DATABASES={"default": bouncer.database},
         ).kill()
         wait_until(lambda: not Node.objects.alive())
         cluster.run_once()

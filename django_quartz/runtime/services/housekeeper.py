@@ -4,17 +4,19 @@ from collections.abc import Iterator
 
 from django.db import reset_queries
 
-from django_quartz import db
+from django_quartz import db, proof_of_life
 from django_quartz.db import sessions
 from django_quartz.declared.sync import Change, sync
 from django_quartz.log import logger
 from django_quartz.models import Node
 from django_quartz.runtime.services.announcer import Announcer
 from django_quartz.store.checkpoints import tend_checkpoints
-from django_quartz.store.membership import Member, end_orphans
+from django_quartz.store.membership import Member, end_orphans, find_dead, remove_dead
 from django_quartz.store.prune import prune
 
 _SECONDS_BETWEEN_PRUNINGS = 600
+#: For the proof that a neighbour has ended.
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
 class Housekeeper:
@@ -22,6 +24,9 @@ class Housekeeper:
 
     def __init__(self, member: Member, announcer: Announcer, interval: float) -> None:
         self._member, self._announcer, self._interval = member, announcer, interval
+        self._pause = min(interval, _SECONDS_BETWEEN_LOOKS)
+        self._gone: set[str] = set()
+        self._is_in_hurry = False
         self._synced_with: set[int] | None = None
         self._skipped: set[str] = set()
         self._pruning: Iterator[int] | None = None
@@ -29,22 +34,29 @@ class Housekeeper:
         self._closed = threading.Event()
 
     def run(self) -> None:
-        while not self._closed.wait(0 if self._pruning else self._interval):
+        next_round = time.monotonic() + self._interval
+        while not self._closed.wait(0 if self._pruning else self._pause):
+            is_round = self._find_gone() or self._is_in_hurry or time.monotonic() >= next_round
             try:
-                self.tend_cluster()
-                self.prune(seconds=self._interval)
+                if is_round:
+                    next_round = time.monotonic() + self._interval
+                    proof_of_life.renew(self._member.token)
+                    self.tend_cluster()
+                if is_round or self._pruning:
+                    self.prune(seconds=self._pause)
             except Exception as error:
-                self._pruning = None
+                self._pruning, self._is_in_hurry = None, False
                 self._announcer.error("look after the cluster", error)
                 sessions.disconnect()
-            reset_queries()
+            if is_round:
+                reset_queries()
 
     def close(self) -> None:
         self._closed.set()
 
     def tend_cluster(self) -> list[Change]:
         """Returns what changed among the declared jobs."""
-        self._announcer.lost(end_orphans())
+        self._bury_dead()
         tend_checkpoints()
         members = set(Node.objects.members().ids())
         # A skipped declaration may only be waiting for someone to make its calendar or free its name.
@@ -56,6 +68,23 @@ class Housekeeper:
             logger.error("Had to %s", message)
         self._synced_with, self._skipped = members, skipped
         return changes
+
+    def _find_gone(self) -> bool:
+        """Whether another process on this machine has ended. It takes no query."""
+        newly_gone = proof_of_life.gone(besides=self._gone)
+        self._gone |= newly_gone
+        return bool(newly_gone)
+
+    def _bury_dead(self) -> None:
+        self._find_gone()
+        dead = find_dead(self._gone)
+        self._announcer.lost(end_orphans())
+        self._is_in_hurry = False
+        for node in dead:
+            if not remove_dead(node):
+                self._is_in_hurry |= node.has_ended  # The server takes a moment to end its transactions.
+            elif node.token in self._gone:
+                proof_of_life.remove(node.token)
 
     def prune(self, *, seconds: float) -> None:
         """Goes on pruning for about this long, resting as long as it works so that fires come first."""

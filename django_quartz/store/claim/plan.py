@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from django_quartz.jobs.options import JobOptions
-from django_quartz.jobs.outcome import Status
+from django_quartz.jobs.outcome import Status, delay_if_interrupted
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.values import as_map
 from django_quartz.models import Execution, Trigger
@@ -187,6 +187,7 @@ def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member,
         "recoveries": firing.recoveries,
         "recovering": firing.recovering,
         "recoverable": firing.options.recover,
+        "retry_after": delay_if_interrupted(firing.options, firing.attempt, firing.recoveries),
         "in_process": firing.options.process,
         "data": job_data | trigger_data,
         "overridden": {key: job_data[key] for key in trigger_data if key in job_data},

@@ -1,8 +1,10 @@
 """What the cluster tests run. Each job writes "start" to the journal before anything else."""
 
+import fcntl
 import logging
 import os
 import signal
+import subprocess
 import threading
 import time
 
@@ -15,6 +17,7 @@ from django_quartz.models import Calendar, JobDetail
 from tests.cluster.journal import Journal, note
 
 logger = logging.getLogger(__name__)
+_sessions = []
 
 
 @job
@@ -44,6 +47,21 @@ def hold(context, gate="gate"):
     note("end", context, stopped=context.is_stopped())
 
 
+@job(retries=1)
+def hold_with_retry(context):
+    hold(context)
+
+
+@job
+def wait_in_transaction(context, statement):
+    """The first attempt waits for a statement, with a checkpoint open."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        context.checkpoint(attempt=context.attempt)
+        if context.attempt == 1:
+            note("waiting", context)
+            cursor.execute(statement)
+
+
 @job
 def hold_connection(context):
     """Like `hold`, with a connection that it doesn't use again."""
@@ -55,11 +73,9 @@ def hold_connection(context):
 def mark_session(context):
     """Returns how many runs have used this session."""
     note("start", context)
-    with connection.cursor() as cursor:
-        cursor.execute("CREATE TEMPORARY TABLE IF NOT EXISTS visit (run bigint)")
-        cursor.execute("INSERT INTO visit VALUES (%s)", [context.execution_id])
-        cursor.execute("SELECT COUNT(*) FROM visit")
-        return cursor.fetchone()[0]
+    JobDetail.objects.exists()
+    _sessions.append(connection.connection)
+    return _sessions.count(connection.connection)
 
 
 @job
@@ -210,3 +226,19 @@ def book(context):
             time.sleep(0.15)
     finally:
         note("end", context)
+
+
+@job(recover=True, process=True)
+def work_apart(context):
+    """Holds a file lock until its process has gone, which shows an overlap however that ends."""
+    note("start", context)
+    lock = os.open(Journal.of_this_node().folder / context.job_key, os.O_RDWR | os.O_CREAT)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.pwrite(lock, b"%20d" % context.execution_id, 0)
+    except BlockingIOError:
+        note("intruded", context, upon=int(os.pread(lock, 20, 0) or context.execution_id))
+    # Its own child shares the lock, and would outlast the run if nothing ended it.
+    subprocess.Popen(["sleep", "600"], pass_fds=[lock])
+    time.sleep(0.7)
+    note("end", context)
