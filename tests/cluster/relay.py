@@ -35,6 +35,12 @@ class Relay:
         """For good, and not even a hang-up gets through."""
         self._silent.update(self._sockets)
 
+    def drop_silenced(self):
+        """As a network does that has come back, and knows nothing of them."""
+        for each in list(self._silent):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+
     def _accept(self):
         with suppress(OSError):
             while True:
@@ -42,7 +48,11 @@ class Relay:
                 if self.refuses_new:
                     client.close()
                     continue
-                ends = client, socket.create_connection(self._server)
+                try:
+                    ends = client, socket.create_connection(self._server)
+                except ConnectionError:  # The server is down.
+                    client.close()
+                    continue
                 self._sockets += ends
                 if self.swallows_new:
                     self._silent.update(ends)

@@ -6,7 +6,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 def test_a_round_of_every_fault_breaks_no_guarantee(cluster, server):
-    report = run_chaos(cluster, server, seed=1, fires=500, faults=9, rate=20, aimed_freezes=1)
+    report = run_chaos(cluster, server, seed=1, fires=500, faults=12, rate=20, aimed_freezes=1)
 
     assert not report.broken, str(report)
 

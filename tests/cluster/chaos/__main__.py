@@ -1,4 +1,4 @@
-"""Three nodes under kills, freezes, database restarts, edits and stops. Exits with 1 on a violation."""
+"""Three nodes under kills, freezes, outages, silence, edits and stops. Exits with 1 on a violation."""
 
 import argparse
 import sys

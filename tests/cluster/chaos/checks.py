@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from itertools import pairwise
+from math import inf
 
 from django_quartz.jobs.outcome import MAX_RECOVERIES
 from django_quartz.models import Calendar, Checkpoint, Execution, JobDetail, Trigger
@@ -53,6 +54,8 @@ class Evidence:
     def vanished(self):
         ran = {(entry.trigger, entry.scheduled) for entry in self.starts if entry.attempt == 1}
         explained = self._recorded(("lost", "stopped", "skipped", "missed"))
+        killed = [row for row in self.rows.values() if row.in_process and row.status == "failed"]
+        ran |= {(row.trigger_key, row.scheduled_time) for row in killed}  # Perhaps before their first line.
         for fire in self._expected_fires():
             if fire not in ran and fire not in explained:
                 yield f"{fire} didn't run, and nothing says why"
@@ -75,18 +78,23 @@ class Evidence:
                 (run, end) for run, end in under_way[start.job] if end > start.at
             ]
             for other, _ in others:
-                earlier = self.rows[min(other, start.run)]
-                if earlier.status == "lost" and self._was_frozen(earlier):
-                    self.excepted_overlaps += 1
-                else:
-                    yield f"runs {other} and {start.run} of {start.job} overlapped"
-            if not start.job.startswith("failing"):
+                yield from self._overlap(other, start)
+            if not start.job.startswith(("failing", "apart")):
                 end = (
                     self.ends[start.run].at
                     if start.run in self.ends
                     else killed_at.get(start.pid, float("inf"))
                 )
                 others.append((start.run, end))
+        for entry in self.journal.read("intruded"):
+            yield from self._overlap(entry.upon, entry)
+
+    def _overlap(self, other, start):
+        earlier = self.rows[min(other, start.run)]
+        if earlier.status == "lost" and self._was_frozen(earlier):
+            self.excepted_overlaps += 1
+        else:
+            yield f"runs {other} and {start.run} of {start.job} overlapped"
 
     def unfenced(self):
         """Each run of a counter stores a higher number, and nothing once it has a successor."""
@@ -127,23 +135,38 @@ class Evidence:
         for row in self.rows.values():
             if row.status == "running" or row.overlap_lock:
                 yield f"run {row.pk} still holds its job"
+        yield from (
+            f"{entry.node} was a member after its restart" for entry in self.journal.read("overlooked")
+        )
         yield from (f"run {pk} has kept its checkpoint" for pk in Checkpoint.objects.ids())
 
     def wrongly_lost(self):
         killed_at = {kill.node: kill.at for kill in self.kills}
         for row in self.rows.values():
-            if row.status != "lost" or self._was_frozen(row):
+            if row.status != "lost":
                 continue
-            if killed_at.get(row.node_name, float("inf")) > row.finished_at.timestamp():
+            was_killed = killed_at.get(row.node_name, inf) < self._rejoined_at(row)
+            if "process of its node" in row.reason and not was_killed:
+                yield f"run {row.pk} is said to have ended with {row.node_name}, which was alive"
+            elif not (was_killed or self._was_frozen(row)):
                 yield f"run {row.pk} was lost although {row.node_name} was neither killed nor frozen"
 
     def _was_frozen(self, row):
-        # A thawed node may claim once more in the moment before it is taken for dead.
+        """Or cut off. A thawed node may claim once more in the moment before it is taken for dead."""
         return any(
-            freeze.since < row.finished_at.timestamp() and row.started_at.timestamp() < freeze.at + TIMEOUT
+            freeze.since < self._rejoined_at(row) and row.started_at.timestamp() < freeze.at + TIMEOUT
             for freeze in self.freezes
             if freeze.node == row.node_name
         )
+
+    def _rejoined_at(self, row):
+        """When its node first claimed as a new member. A lost run's own end is only its last heartbeat."""
+        later = (
+            other.started_at.timestamp()
+            for other in self.rows.values()
+            if other.node_name == row.node_name and other.started_at and other.node_id > row.node_id
+        )
+        return min(later, default=inf)
 
     def _attempts(self):
         rows = (row for row in self.rows.values() if row.started_at)
@@ -174,9 +197,10 @@ class Evidence:
 def _needs_another_attempt(row):
     if row.stop_cause or "stoppable" in row.job_key:  # Stopping a job cancels its recoveries.
         return False
+    has_retry = re.search("failing|tally|apart", row.job_key) and row.attempt - row.recoveries == 1
     if row.status == "lost":
-        return row.recoverable and row.recoveries < MAX_RECOVERIES
-    return row.status == "failed" and "failing" in row.job_key and row.attempt == 1
+        return has_retry or (row.recoverable and row.recoveries < MAX_RECOVERIES)
+    return row.status == "failed" and has_retry
 
 
 def _seconds(first, last):

@@ -1,13 +1,16 @@
 import random
+import signal
 import time
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from django_quartz.models import Execution, Node, Trigger
 from tests.cluster.chaos.checks import Evidence
 from tests.cluster.chaos.faults import Faults
 from tests.cluster.chaos.workload import Workload
-from tests.cluster.harness import TIMEOUT
+from tests.cluster.harness import TIMEOUT, database_settings
+from tests.cluster.relay import Relay
 
 SABOTAGE = {"fence": "NoFence", "overlap-guard": "NoOverlapGuard"}
 #: How long nothing at all may happen before what is left counts as stuck.
@@ -30,7 +33,12 @@ class Report:
         return "\n".join(lines)
 
 
-def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None, aimed_freezes=0):
+def run_chaos(cluster, server, **options):
+    with Relay(database_settings()) if server else nullcontext() as relay:
+        return _run(cluster, server, relay, **options)
+
+
+def _run(cluster, server, relay, *, seed, fires, faults, rate, without=None, aimed_freezes=0):
     """Goes on until there have been both that many fires and that many faults."""
     began, journal = time.monotonic(), cluster.journal
     cluster.quartz = {"NODE_TIMEOUT": TIMEOUT, "MISFIRE_THRESHOLD": 3}
@@ -39,7 +47,7 @@ def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None, aimed
             "sabotage": {"class": f"tests.cluster.site.sabotage.{SABOTAGE[without]}"}
         }
     chance = random.Random(seed)
-    mishaps, workload = Faults(chance, cluster, server), Workload(chance, journal, rate)
+    mishaps, workload = Faults(chance, cluster, server, relay), Workload(chance, journal, rate)
     workload.begin()
     cluster.wait_for("start")
 
@@ -56,7 +64,9 @@ def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None, aimed
 
     evidence = Evidence(journal, workload.firsts, workload.last)
     violations = evidence.violations()
-    violations["stuck"] += [f"{node.name} didn't exit cleanly" for node in mishaps.nodes if node.terminate()]
+    unclean = [node for node in mishaps.nodes if mishaps.end(node, signal.SIGTERM)]
+    violations["outlived"] = [f"{entry.command} outlived {entry.node}" for entry in journal.read("outlived")]
+    violations["stuck"] += [f"{node.name} didn't exit cleanly" for node in unclean]
     violations["stuck"] += [f"{node.name} is still a member" for node in Node.objects.all()]
     operations = ("edit", "reprioritise", "one-off", "stop")
     resumptions = [entry.after for entry in journal.read("resumed")]
@@ -65,6 +75,7 @@ def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None, aimed
         "seconds": round(time.monotonic() - began),
         "fires that ran": sum(entry.attempt == 1 for entry in evidence.starts),
         "further attempts": sum(entry.attempt > 1 for entry in evidence.starts),
+        "runs in a process": sum(row.in_process for row in evidence.rows.values()),
         "faults": struck,
         "faults by kind": dict(Counter(entry.kind for entry in journal.read("fault"))),
         "operations": {name: len(journal.read(name)) for name in operations},
@@ -73,7 +84,7 @@ def run_chaos(cluster, server, *, seed, fires, faults, rate, without=None, aimed
         "finishes that the fence refused": sum(
             node.output.count("it stored nothing") for node in cluster.nodes
         ),
-        "overlaps with a run lost on a frozen node": evidence.excepted_overlaps,
+        "overlaps with a run lost on a frozen or cut-off node": evidence.excepted_overlaps,
     }
     return Report(figures, violations)
 

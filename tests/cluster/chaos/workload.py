@@ -34,6 +34,7 @@ class Workload:
                 self._add(jobs.count, f"skipper-{number}", overlap="skip", data={"seconds": 1.4})
                 self._add(jobs.fail, f"failing-{number}", retries=1, retry_delay=0.3)
                 self._add(jobs.tally, f"tally-{number}", triggers=2, retries=1, retry_delay=0.2)
+                self._add(jobs.work_apart, f"apart-{number}", retries=1, retry_delay=0.2)
                 self._add(jobs.book, f"book-{number}", data={"cursor": 0})
                 self._add(jobs.nap, f"stoppable-{number}", data={"seconds": 0.8})
 
