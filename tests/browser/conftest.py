@@ -33,6 +33,8 @@ def open_page(browser, live_server, admin_client):
             problems.append(message.text)
 
     def open_page(**options):
+        if options.get("java_script_enabled") is False and settings.ADMIN_THEME == "unfold":
+            pytest.skip("Without JavaScript, this theme shows no page at all.")
         contexts.append(context := browser.new_context(base_url=live_server.url, **options))
         # A theme may link to fonts on other hosts.
         context.route(re.compile(f"^(?!{re.escape(live_server.url)}/)"), lambda route: route.abort())
