@@ -93,9 +93,10 @@ class DeletingAdmin(QuartzAdmin):
             except (ValidationError, IntegrityError):  # Something has come to declare or to need a row.
                 refusal = Confirmation(self, request)
                 refusal.name(_("Other records still need one of these, so none was deleted:"), rows)
+        what = {"what": deletion.subject}
         if not refusal:
-            return deletion.confirmation().ask(_("Delete?"), _("Yes, delete"), **context)
-        response = refusal.refuse(_("Can't delete"), **context)
+            return deletion.confirmation().ask(_("Delete %(what)s?") % what, _("Yes, delete"), **context)
+        response = refusal.refuse(_("Can't delete %(what)s") % what, **context)
         if is_confirmed(request) and deletion.is_forbidden:
             response.status_code = 403
         return response

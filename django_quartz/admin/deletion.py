@@ -32,6 +32,13 @@ class Deletion:
         self.lacking = self._lacking()
 
     @property
+    def subject(self) -> str:
+        opts = self.admin.opts
+        if len(self.rows) == 1:
+            return _("the %(model)s “%(name)s”") % {"model": opts.verbose_name, "name": self.rows[0]}
+        return f"{len(self.rows)} {opts.verbose_name_plural}"
+
+    @property
     def is_forbidden(self) -> bool:
         return bool(self.declared or self.lacking)
 
@@ -39,7 +46,7 @@ class Deletion:
         page = Confirmation(self.admin, self.request)
         page.name(self._why_not_declared(), self.declared)
         if self.lacking:
-            sentence = _("You don't have the right to delete each: %(models)s. Ask someone who has.")
+            sentence = _("It takes a right that you lack: to delete a %(models)s. Ask someone who has it.")
             page.say(sentence % {"models": ", ".join(sorted(self.lacking))})
         if self.admin.model is Calendar:
             self._name_users_of_calendars(page)
@@ -59,7 +66,7 @@ class Deletion:
         elif self.admin.model is Trigger:
             self._tell_of_triggers(page)
         else:
-            page.say(_("No trigger or other calendar uses what is deleted, so no fire moves."))
+            page.say(_("No trigger or other calendar uses them, so no fire moves."))
         counts = self.counts()
         if counts:
             listed = "; ".join(f"{capfirst(name)}: {count}" for name, count in counts.items())

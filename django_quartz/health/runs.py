@@ -34,7 +34,7 @@ def run_state(run: Execution, nodes: Nodes) -> State:
     if run.status != Status.RUNNING:
         return State(run.status, _still_held(run) if run.overlap_lock else "")
     if nodes.has_lost(run):
-        then = _("A live node will record this run as lost, unless it is heard from first.")
+        then = _("A live node will record this run as lost, unless that node comes back first.")
         if run.node_id not in nodes.members:
             then = _("A live node will record this run as lost.")
         sentence = joined(nodes.silence_of(run), then if nodes.alive else none_alive())

@@ -28,6 +28,7 @@ def start_run(trigger, node=None, **fields):
         "started_at": now,
         "overlap_lock": job.pk,
         "recoverable": job.options.recover,
+        "retry_after": job.options.retry_delay if job.options.retries else None,
     }
     return Execution.objects.create(**values | fields)
 

@@ -100,6 +100,7 @@ def test_a_calendar_in_use_links_to_all_that_use_it(root, ask_to_delete, monkeyp
     refusal = ask_to_delete(calendar)
 
     assert is_refusal(refusal)
+    assert "Can't delete the calendar “days”" in refusal.text
     assert {url(derived), url(triggers[0])} <= links(refusal)
     assert "and 1 more" in refusal.text
     [more] = [link for link in links(refusal) if "calendar__id" in link]
@@ -125,7 +126,7 @@ def test_a_refusal_names_and_links_only_what_the_person_may_view(staff):
 
     refusal = staff(*VIEW_ALL, "delete_jobdetail").open(url(trigger.job, "delete"))
     assert is_refusal(refusal)
-    assert "the right to delete each: trigger" in refusal.text
+    assert "a right that you lack: to delete a trigger" in refusal.text
 
 
 def test_one_refused_row_keeps_the_whole_selection(root):
@@ -178,6 +179,7 @@ def test_a_projects_own_rows_are_counted_or_named_as_the_reason(transactional_db
     ("options", "sentence", "history"),
     [
         ({"recover": True}, "it is recovered", ["lost", "succeeded"]),
+        ({"retries": 1}, "it is retried", ["lost", "succeeded"]),
         ({}, "nothing runs it again", ["lost"]),
     ],
 )
@@ -211,6 +213,14 @@ def test_whatever_cancels_a_recovery_says_so_first(root, scheduler, row, action)
     question.submit()
     JobDetail.objects.all().resume()
     assert "succeeded" not in what_follows_the_loss(scheduler)
+
+
+def test_a_stop_says_that_it_cancels_the_retry_of_a_lost_run(root, scheduler):
+    question = root.press(orphan(scheduler, retries=1), "stop")
+
+    assert "This cancels its retry" in question.text
+    question.submit()
+    assert what_follows_the_loss(scheduler) == ["lost"]
 
 
 def test_no_recovery_is_spoken_of_that_would_not_happen(root, scheduler):
