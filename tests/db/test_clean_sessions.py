@@ -1,6 +1,7 @@
 """Each run finds its connections as they were when new."""
 
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from itertools import count
 from unittest.mock import Mock
 from zoneinfo import ZoneInfo
@@ -15,8 +16,9 @@ from django_quartz.db.clean import mysql, postgresql
 from django_quartz.db.clean.stored_code import Lookups
 from django_quartz.models import Calendar
 from django_quartz.signals import execution_finished
-from tests.cluster.harness import database_settings, moved_to
+from tests.cluster.harness import database_settings, moved_to, wait_for_statuses
 from tests.cluster.marks import needs_postgresql, needs_server
+from tests.db.sessions_site import jobs
 from tests.db.test_server_setups import role
 from tests.servers import PgBouncer
 from tests.support import ended, make_job, wait_until
@@ -311,6 +313,34 @@ def test_what_the_projects_receivers_set_up_is_there_for_every_run(transactional
         for statement in ["INSERT INTO scratch VALUES (2)", "DROP TABLE scratch", "SELECT 1"]:
             run(lambda statement=statement: ask(statement))
             assert run(state) == as_new
+
+
+def test_what_a_receiver_sets_for_the_run_that_connects_is_that_runs_alone(transactional_db):
+    statement, query = CHANGES["setting"]
+    wanted = ContextVar("wanted", default=False)
+
+    def set_up(connection, **_):
+        if wanted.get():
+            connection.cursor().execute(statement)
+
+    with receiving(connection_created, set_up), one_thread() as run:
+        first = run(lambda: [wanted.set(True), ask(query)][1])
+
+        assert run(lambda: ask(query)) != first
+
+
+@pytest.mark.slow
+def test_every_database_of_the_project_starts_clean(cluster):
+    statement, query = CHANGES["setting"]
+    cluster.start("a", "--threads", "1", DATABASES=dict.fromkeys(["default", "other"], database_settings()))
+    seen = []
+
+    for number, statements in enumerate([[query], [statement, query], [query]]):
+        detail = make_job(jobs.ask_other_database, f"job-{number}", data={"statements": statements})
+        detail.run_now()
+        seen += [run.result for run in wait_for_statuses(detail, "succeeded")]
+
+    assert seen[0] == seen[2] != seen[1]
 
 
 @needs_postgresql

@@ -23,7 +23,7 @@ class Slate:
         private.settle_time_zone(connection)
         self._did_django_query = self._did_receivers_query = False
         self._unconnected = self._opened = Snapshot(self._connection)
-        #: Django's object as a run should find it. None if a run had changed it before it connected.
+        #: Django's object as a run should find it. None if a run may have had a hand in its connecting.
         self._as_new: Snapshot | None = self._unconnected
 
     def wipe(self) -> None:
@@ -44,9 +44,7 @@ class Slate:
         if not session.is_driver_as_new():
             return False
         if self._as_new is None:
-            # Only so do we learn what is the project's doing. Or each run that sets a tenant would reconnect.
-            self._hang_up()
-            self._connection.ensure_connection()
+            self._connect_between_runs()
         elif was_used and session.has_lost_set_up:
             self._set_up_again(session, self._as_new)
         else:
@@ -54,6 +52,12 @@ class Slate:
         if was_used:
             session.forget_use()
         return True
+
+    def _connect_between_runs(self) -> None:
+        """Only so do we learn what is the project's doing. Or each run that sets a tenant would reconnect."""
+        self._hang_up()
+        self._connection.ensure_connection()
+        self._as_new = Snapshot(self._connection)
 
     def _set_up_again(self, session: Session, as_new: Snapshot) -> None:
         """Repeats the steps that needed a query the last time."""
@@ -85,7 +89,7 @@ class Slate:
         connect()
         assert self._session is not None
         self._settle(self._session)
-        if not is_as_new:
+        if not is_as_new or self._did_receivers_query:  # What they set may depend on the run's context.
             self._as_new = None
 
     def _open(self, open_driver: Callable[..., Any], *arguments: Any) -> Any:

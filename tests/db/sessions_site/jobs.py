@@ -7,7 +7,7 @@ import sys
 from contextlib import nullcontext
 from uuid import uuid4
 
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 
 from django_quartz import job
 from django_quartz.models import Calendar, Node
@@ -133,3 +133,11 @@ def leave_child(context, way):
         os._exit(0)
     note("child", context, child=child)
     context.sleep(600)
+
+
+@job
+def ask_other_database(statements):
+    with connections["other"].cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement)
+        return cursor.fetchone()[0]
