@@ -56,7 +56,7 @@ class ExecutionAdmin(ReadOnlyAdmin):
     @admin.display(description=_("status"), ordering="status")
     def status_(self, run: Any) -> str:
         state, reason = state_cell(run.cluster.run_state(run)), Truncator(run.reason).chars(200)
-        return format_html('{}{}<div class="quartz-aside">{}</div>', state, kind_mark(run), reason)
+        return format_html('<div>{}{}<div class="quartz-aside">{}</div></div>', state, kind_mark(run), reason)
 
     @admin.display(description=_("started"), ordering=history.BEGAN)
     def started(self, run: Any) -> str:
@@ -64,7 +64,7 @@ class ExecutionAdmin(ReadOnlyAdmin):
             return moment(run.started_at, run.cluster.now)
         scheduled = gettext("for %(time)s") % {"time": stamp(run.scheduled_time)}
         started = stamp(run.started_at) if run.started_at else gettext("Didn't start")
-        return format_html('{}<div class="quartz-aside">{}</div>', started, scheduled)
+        return format_html('<div>{}<div class="quartz-aside">{}</div></div>', started, scheduled)
 
     @admin.display(description=_("lateness"), ordering=history.LATENESS)
     def lateness_(self, run: Any) -> str:

@@ -9,6 +9,7 @@ from django_quartz import Every, job
 from django_quartz.admin import lists
 from django_quartz.admin.figures import Figures
 from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.store.membership import end_orphans
 from django_quartz.testing import ManualScheduler
 from tests.admin.pages import url
 from tests.admin.targets import jobs
@@ -166,6 +167,18 @@ def test_each_attempt_links_to_those_beside_it_also_without_their_job(root, sche
 
     Execution.objects.filter(pk=first.pk).delete()
     assert f"run #{first.pk}, which is no longer in the history" in root.open(url(second)).text
+
+
+def test_a_lost_run_leads_to_its_recovery(root, scheduler):
+    job = make_job(recover=True)
+    lost = record(job, -90, None, "running", trigger=job.add_trigger("@daily"), node_id=0, recoverable=True)
+    end_orphans()
+    assert "After: Recovery, attempt 2" in root.open(url(lost)).text
+
+    [recovery] = scheduler.run_due()
+
+    assert f"After: {recovery} Recovery, attempt 2" in root.open(url(lost)).text
+    assert all(text in root.open(url(recovery)).text for text in (f"Before: {lost}", "on time"))
 
 
 def test_a_retry_that_was_cancelled_is_not_shown_as_coming(root, scheduler):
