@@ -13,7 +13,7 @@ from django_quartz import forks
 from django_quartz.db import sessions
 from django_quartz.health import Threads
 from django_quartz.jobs.listeners import SchedulerPlugin
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import Execution, JobDetail
 from django_quartz.runtime.scheduler import Scheduler, SchedulerMetadata
 from django_quartz.signals import execution_finished
 
@@ -75,11 +75,11 @@ class PrometheusPlugin(SchedulerPlugin):
         self._runs.labels(label, execution.status).inc()
         if execution.started_at and execution.duration is not None:
             self._duration.labels(label).observe(execution.duration.total_seconds())
-            is_rerun = execution.trigger and execution.trigger.kind == Trigger.Kind.RERUN
-            if execution.attempt == 1 and not is_rerun:
-                late = (execution.started_at - execution.scheduled_time).total_seconds()
-                jitter = execution.trigger.jitter if execution.trigger else 0
-                self._lateness.labels(label).observe(max(0, late - jitter))
+        if execution.lateness is not None and execution.kind in (
+            Execution.Kind.REGULAR,
+            Execution.Kind.RUN_NOW,
+        ):
+            self._lateness.labels(label).observe(max(0, execution.lateness.total_seconds()))
 
 
 class _Threads(Collector):
