@@ -33,6 +33,13 @@ def test_the_year_strikes_out_each_excluded_day(root):
     assert root.open(url(calendar), year=2028).html.count("<del>") == 106
 
 
+def test_the_years_of_a_popup_are_popups(root):
+    page = root.open(url(Calendar.objects.create(name="business")), _popup=1)
+
+    arrows = [attrs["href"] for tag, attrs in page.tags if attrs.get("rel") in ("prev", "next")]
+    assert arrows == ["?_popup=1&year=2026", "?_popup=1&year=2028"]
+
+
 def test_an_edit_moves_the_triggers_and_one_that_breaks_a_trigger_is_refused(root):
     calendar = Calendar.objects.create(name="business")
     trigger = make_job().add_trigger("@daily", calendar=calendar, on_excluded="next")

@@ -211,13 +211,3 @@ def test_a_calendars_popup_still_saves_after_its_year_has_turned_and_it_has_aske
         popup.get_by_role("button", name="Yes, save").click(no_wait_after=True)
 
     assert Trigger.objects.get().next_fire_time is None
-
-
-def test_without_javascript_the_years_of_a_popup_are_popups(open_page):
-    page = open_page(java_script_enabled=False)
-    page.goto(url(Calendar.objects.create(name="business")) + "?_popup=1")
-
-    page.locator("#quartz-year [rel=prev]").click()
-
-    expect(page.locator("#quartz-year [aria-current]")).to_have_text(str(timezone.now().year - 1))
-    expect(page.locator("[name=_popup]")).to_have_count(1)

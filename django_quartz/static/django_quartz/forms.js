@@ -122,6 +122,13 @@
     });
 
     document.addEventListener("DOMContentLoaded", () => {
+        // The links beside a choice lead to what is chosen. django-unfold sees to that only in its own widget.
+        window.django?.jQuery(document).on("django:update-related", ({target}) => {
+            for (const link of target.parentElement.querySelectorAll("[data-href-template]")) {
+                if (target.value) link.href = link.dataset.hrefTemplate.replace("__fk__", target.value);
+                else link.removeAttribute("href");
+            }
+        });
         // A popup sends no event of the browser's when it adds or renames a calendar in a select.
         new MutationObserver(changes => {
             for (const {target} of changes) {
