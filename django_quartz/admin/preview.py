@@ -1,6 +1,5 @@
 """A trigger's next fires, in its own zone."""
 
-from copy import copy
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
@@ -44,7 +43,7 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
     remark = ""
     if trigger.next_fire_time is None and can_restart(trigger):
         try:
-            trigger, remark = _rescheduled(trigger, now), _("If it were rescheduled:")
+            trigger, remark = trigger.as_rescheduled(now), _("If it were rescheduled:")
         except ValidationError as error:
             words = _("No more fires, and it can't be rescheduled as it is. %(why)s")
             return Preview(description, [], now, zone, words % {"why": error.messages[0]})
@@ -72,13 +71,6 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
             words = _("%(schedule)s, counted from %(start)s")
             description = words % {"schedule": description, "start": show_instant(trigger.start_at, zone)}
     return Preview(description, fires, now, zone, remark if fires else _("No more fires."))
-
-
-def _rescheduled(trigger: Trigger, now: datetime) -> Trigger:
-    draft = copy(trigger)
-    draft.follow_edits(trigger, now, revive=True)
-    draft.follow_job(now)
-    return draft
 
 
 def _notes(timeline: Timeline, fire: Fire, zone: tzinfo) -> list[str]:

@@ -19,6 +19,7 @@ from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_resta
 from django_quartz.admin.lists import BULK_OF_JOB, containing, found_once
 from django_quartz.admin.model_admin import TEMPLATES
 from django_quartz.admin.preview import preview
+from django_quartz.admin.rescheduling import ask_if_due
 from django_quartz.admin.worded_log import WordedLog
 from django_quartz.health import Cluster, TriggerStatus, trigger_statuses
 from django_quartz.models import Calendar, JobDetail, Trigger
@@ -189,9 +190,13 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
         return unscheduling.unschedule(self, request, queryset)
 
     @admin.action(description=_("Reschedule"), permissions=["change"])
-    def reschedule(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:
+    def reschedule(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> HttpResponse | None:
         rows = self.selection(queryset.filter(next_fire_time__isnull=True))
+        load_calendars(rows)
+        if question := ask_if_due(self, request, rows):
+            return question
         count = self.attempt_each(request, rows, reschedule, _("Rescheduled."))
         if count or not rows:
             message = ngettext("Rescheduled %(count)d trigger.", "Rescheduled %(count)d triggers.", count)
             self.tell(request, count, message)
+        return None

@@ -207,6 +207,14 @@ class Trigger(TriggerRetiming):
             retired = retired or self.job.retired
         self.place(paused=paused, retired=retired, now=now)
 
+    def as_rescheduled(self, now: datetime) -> "Trigger":
+        """A copy as rescheduling it with its own schedule would leave it. It writes nothing."""
+        self.require_regular()
+        draft = copy(self)
+        draft.follow_edits(self, now, revive=True)
+        draft.follow_job(now)
+        return draft
+
     def store(self, now: datetime) -> None:
         """Writes a valid trigger whose job is locked."""
         self.follow_job(now)

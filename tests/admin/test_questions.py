@@ -259,6 +259,21 @@ def test_the_preview_of_a_complete_trigger_is_what_reschedule_then_does(root, sc
         assert ("due at once" in preview) == (bool(fires) and fires[0] < at(hours=1))
 
 
+def test_reschedule_asks_first_if_it_would_fire_something_at_once(root, scheduler):
+    job = make_job()
+    reminder, daily = job.add_trigger(at(minutes=1), name="reminder"), job.add_trigger("@daily", name="daily")
+    job.unschedule()
+    scheduler.advance(hours=1)
+
+    for page in (root.press(reminder, "reschedule"), root.act("reschedule", reminder, daily)):
+        assert "1 trigger will fire at once DEFAULT.job:reminder" in page.text
+        assert "job:daily" not in page.text
+    assert scheduler.advance(minutes=1) == []
+
+    assert "Rescheduled 2 triggers" in page.submit().text
+    assert statuses(scheduler.advance(minutes=1)) == ["succeeded"]
+
+
 def test_the_preview_says_why_reschedule_would_be_refused(root, scheduler):
     trigger = make_job().add_trigger("@hourly", end_at=at(hours=1))
     scheduler.advance(hours=2)

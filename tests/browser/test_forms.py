@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.conf import settings
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -105,7 +106,7 @@ def test_the_year_turns_and_keeps_what_was_typed(page):
     page.locator("#id_exclude_dates").fill("2099-12-24")
 
     for step in (1, 2):
-        page.get_by_role("link", name=f"{year + step} ›").click()
+        page.get_by_role("link", name=str(year + step)).click()
     expect(page.locator("#quartz-year [aria-current]")).to_have_text(str(year + 2))
     save(page)
 
@@ -186,8 +187,14 @@ def test_a_calendar_is_added_in_a_popup_and_the_preview_follows(page):
     assert asked == []
     save(page)
     assert Trigger.objects.get().calendar.name == "business"
-    page.goto(url(trigger))
+
+
+@pytest.mark.skipif(settings.ADMIN_THEME == "grappelli", reason="Its widget has only the links that edit.")
+def test_a_triggers_calendar_can_be_viewed(page):
+    page.goto(url(make_job().add_trigger("@daily", calendar=Calendar.objects.create(name="business"))))
+
     page.locator("#view_id_calendar").click()
+
     expect(page.locator("#id_name")).to_have_value("business")
 
 
