@@ -79,10 +79,11 @@ def test_someone_who_may_only_look_sees_the_start_and_end_in_the_triggers_zone(s
     assert "Start 2027-01-04 07:00:00 EST End 2027-02-01 18:00:00 EST" in text
 
 
-def test_a_time_of_day_needs_no_cron(blank):
-    blank.submit(kind="daily", time_of_day="5:30 pm", weekdays=["MON", "FRI"], tz=BERLIN)
+@pytest.mark.parametrize("typed", ["17:00", "5:00 pm", "5pm", "5 PM"])
+def test_a_time_of_day_needs_no_cron(blank, typed):
+    blank.submit(kind="daily", time_of_day=typed, weekdays=["MON", "FRI"], tz=BERLIN)
 
-    fires = [utc(2027, 1, day, 16, 30) for day in (4, 8, 11)]
+    fires = [utc(2027, 1, day, 16) for day in (4, 8, 11)]
     assert Trigger.objects.get().preview(3) == fires
 
 
