@@ -222,7 +222,8 @@ def test_a_calendar_can_be_repaired_in_the_admin(scheduler, admin_client, trigge
     damaged(kind)
     page = Visitor(admin_client).open(url(Calendar.objects.get(name=name)))
     assert "It can't be read here" in page.text
-    assert page.submit(**{column: [] if kind == "weekdays" else ""}, exclude_annual="01-05").errors == {}
+    page = page.submit(**{column: [] if kind == "weekdays" else ""}, exclude_annual="01-05")
+    assert "changed successfully" in page.confirm().text
     assert times(scheduler.advance(days=2)) == [utc(2027, 1, 6, 9)]
 
 
