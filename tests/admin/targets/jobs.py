@@ -57,3 +57,8 @@ class Block(Job):
 
     def stop(self):
         self.released.set()
+
+
+@job
+def hang_in_here():
+    threading.Event().wait()
