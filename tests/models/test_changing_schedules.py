@@ -37,7 +37,10 @@ def give(request, scheduler, admin_client, settings):
             trigger.job.add_trigger(when, name="t", replace=True)
         else:
             typed = {name: "" if value is None else value for name, value in values_of(when).items()}
-            assert Visitor(admin_client).open(url(trigger)).submit(**typed).errors == {}
+            page = Visitor(admin_client).open(url(trigger)).submit(**typed)
+            if "Yes, save" in page.text:  # Repeats that count from now.
+                page = page.confirm()
+            assert "changed successfully" in page.text
         return Trigger.objects.get()
 
     return give
@@ -112,7 +115,7 @@ def test_the_editors_words_agree_with_its_preview_and_with_saving(scheduler, adm
     html = admin_client.get(url("trigger", "preview"), {**page.values, "id": trigger.pk, **typed}).json()[
         "html"
     ]
-    page.submit(**typed)
+    page.submit(**typed).confirm()
 
     fires = [scheduler.now + timedelta(hours=2 * n) for n in range(3)]
     assert "3 times in all" in html
@@ -200,7 +203,7 @@ def test_a_second_page_rewinds_no_new_schedule(scheduler, admin_client, unschedu
     if unscheduled:
         trigger.unschedule()
     first, second, third = (Visitor(admin_client).open(url(trigger)) for _ in range(3))
-    first.submit(interval="2 hours", repeat="2")
+    first.submit(interval="2 hours", repeat="2").confirm()
     scheduler.advance(hours=1)
 
     second.submit(priority="9")
@@ -208,7 +211,9 @@ def test_a_second_page_rewinds_no_new_schedule(scheduler, admin_client, unschedu
 
     typed = {"interval": "3 hours", "repeat": "1"}
     _html, shown = previewed(admin_client, third, trigger, typed)
-    third.submit(**typed)
+    refused = third.submit(**typed)
+    assert "Schedule was changed to “Every 2 hours" in refused.text
+    refused.submit().confirm()
     trigger.refresh_from_db()
     assert (shown, trigger.preview(), trigger.priority) == ([at(hours=2), at(hours=5)], shown, 9)
 
