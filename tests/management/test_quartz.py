@@ -99,9 +99,10 @@ def test_next_needs_no_database():
 
 
 def test_sync_shows_the_difference_and_then_applies_it(db):
-    assert quartz("sync", "--dry-run") == "would create job shop.award-points\n"
+    changes = ["create job shop.award-points", "create job shop.send-newsletter"]
+    assert quartz("sync", "--dry-run").splitlines() == [f"would {change}" for change in changes]
     assert not JobDetail.objects.exists()
-    assert quartz("sync") == "create job shop.award-points\n"
+    assert quartz("sync").splitlines() == changes
     assert quartz("sync") == "Nothing to change.\n"
 
 
