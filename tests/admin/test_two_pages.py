@@ -72,6 +72,19 @@ def test_the_second_edit_of_one_field_is_told_of_the_first_and_may_then_replace_
     assert root.open(url(row)).values[field] == [mine]
 
 
+def test_a_refused_page_shows_the_other_persons_edits_and_undoes_none(two):
+    first, second = two(make_job(timeout=5))
+    first.submit(description="Theirs", paused=True, durable=False, recover="false", timeout="")
+
+    refused = second.submit(description="Mine")
+
+    shown = [refused.values[name] for name in ("paused", "durable", "recover", "timeout")]
+    assert shown == [["on"], [], ["false"], [""]]
+    refused.submit()
+    stored = JobDetail.objects.values_list("description", "paused", "durable", "recover", "timeout").get()
+    assert stored == ("Mine", True, False, False, None)
+
+
 def test_the_same_edit_twice_is_no_clash(two):
     first, second = two(make_job().add_trigger("@daily"))
 

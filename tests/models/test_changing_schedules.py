@@ -210,8 +210,8 @@ def test_a_second_page_rewinds_no_new_schedule(scheduler, admin_client, unschedu
     assert Trigger.objects.get().preview() == [at(hours=3), at(hours=5)]
 
     typed = {"interval": "3 hours", "repeat": "1"}
-    _html, shown = previewed(admin_client, third, trigger, typed)
     refused = third.submit(**typed)
+    _html, shown = previewed(admin_client, refused, trigger, {"shown": ""})  # The page's script sends none.
     assert "Schedule was changed to “Every 2 hours" in refused.text
     refused.submit().confirm()
     trigger.refresh_from_db()

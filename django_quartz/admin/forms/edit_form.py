@@ -206,21 +206,24 @@ class EditForm(_ModelForm):
         overtaken = [
             name
             for name in self.fields
-            if name in at_stake
+            if name != "data"
             and not same_json(self.initial.get(name), stored.get(name))
             and self._differs(name, stored)
         ]
-        if not overtaken:
+        if at_stake.isdisjoint(overtaken):
             return
         kept = self.keeps_typed(edited, stored)
         data: Any = self.data
         self.data = data = data.copy()
         for name in overtaken:
-            self.initial[name] = value = stored.get(name)
-            label, words = self.stored_in_words(name, value)
-            self._clashes[str(label)] = words
+            value = stored.get(name)
+            if name in at_stake:
+                label, words = self.stored_in_words(name, value)
+                self._clashes[str(label)] = words
+                self.initial[name] = value
             if name not in kept:
                 data.setlist(self.add_prefix(name), value if isinstance(value, list) else [value])
+                self.initial[name] = value
 
     def _catch_up_with_data(self, offered: dict[str, Any]) -> None:
         try:
