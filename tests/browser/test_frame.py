@@ -39,6 +39,17 @@ def test_a_list_is_searched_filtered_and_acted_on(page):
     assert JobDetail.objects.get(paused=True) == wanted
 
 
+def test_a_row_is_ticked_and_acted_on_from_a_phone(open_page):
+    job = make_job()
+    page = open_page(viewport={"width": 375, "height": 700}, is_mobile=True)
+    page.goto(url("jobdetail"))
+
+    tick(page, job)
+    run_action(page, "Pause")
+
+    assert JobDetail.objects.get().paused
+
+
 def test_a_long_list_is_paged_and_all_of_it_is_acted_on_after_a_question(page):
     job = make_job()
     for number in range(52):
