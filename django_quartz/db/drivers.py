@@ -135,11 +135,11 @@ def cut(descriptor: int) -> None:
         borrowed.shutdown(socket.SHUT_RDWR)
 
 
-def cancel(connection: Any) -> None:
-    """From any thread: makes the statement fail that it waits on. MySQL's driver has no way to."""
+def cancel(connection: Any) -> bool:
+    """From any thread: makes the statement fail that it waits on. True if it is known to have had one."""
     driver = connection.connection
     if driver is None:
-        return
+        return False
     with private.djangos_errors_of_another_thread(connection):
         if connection.vendor == "sqlite":
             driver.interrupt()
@@ -151,6 +151,8 @@ def cancel(connection: Any) -> None:
             else:
                 _require_answer(connection)  # The older call has no time limit, and may hold the GIL.
                 driver.cancel()
+            return True
+    return False
 
 
 def _require_answer(connection: Any) -> None:

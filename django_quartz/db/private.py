@@ -8,11 +8,13 @@ One use is elsewhere, since it is an override: `_post_clean()` in the admin's Ed
 """
 
 import atexit
+import multiprocessing.process
 import os
 from asyncio import AbstractEventLoop, SelectorEventLoop
 from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial, wraps
+from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 from asgiref.sync import SyncToAsync
@@ -340,13 +342,23 @@ def has_nothing_left(loop: Any) -> bool:
     return len(state["_selector"].get_map()) == 1  # Its own socket for waking it.
 
 
-# Processes. multiprocessing documents no way to start its fork server early, and runs no exit handlers.
+# Processes. multiprocessing documents no way to start its fork server early or to hide a child, and
+# runs no exit handlers.
 
 
 def start_fork_server() -> None:
     from multiprocessing import forkserver
 
     forkserver.ensure_running()
+
+
+def hide_child(process: BaseProcess) -> None:
+    """Or a job's active_children() would list it, and each Process.start() would look at it."""
+    vars(multiprocessing.process)["_children"].discard(process)
+
+
+def forget_exit_handlers() -> None:
+    atexit._clear()
 
 
 def run_exit_handlers() -> None:

@@ -85,21 +85,21 @@ def end_session_of_child(child: Owner, alias: str) -> None:
         logger.warning("Couldn't end the session of a run's process on the database %r: %s", alias, error)
 
 
-def cancel_query_of(worker: BaseDatabaseWrapper) -> None:
+def cancel_query_of(worker: BaseDatabaseWrapper) -> bool:
     """Makes the statement fail that another of this node's threads is waiting on, if there is one.
 
-    It raises nothing, and gives up on a server that doesn't answer.
+    True if there is known to have been one. It raises nothing, and gives up on a server that doesn't answer.
     """
     own = dedicated.of(worker)
     if own is None or worker.connection is None:
-        return
+        return False
     try:
         if worker.vendor == "mysql":
-            _cancel_mysql_query(connections[worker.alias], _lock_of(worker, own))
-        else:
-            drivers.cancel(worker)
+            return _cancel_mysql_query(connections[worker.alias], _lock_of(worker, own))
+        return drivers.cancel(worker)
     except Error as error:
         logger.warning("Couldn't cancel a query on the database %r: %s", worker.alias, error)
+        return False
 
 
 def is_being_served(other: BaseDatabaseWrapper) -> bool:
@@ -186,13 +186,15 @@ def _end_holder(cursor: CursorWrapper, lock: str) -> bool:
     return True
 
 
-def _cancel_mysql_query(connection: BaseDatabaseWrapper, lock: str) -> None:
+def _cancel_mysql_query(connection: BaseDatabaseWrapper, lock: str) -> bool:
     busy = "SELECT id FROM information_schema.processlist WHERE id = IS_USED_LOCK(%s) AND command <> 'Sleep'"
     private.check_before_next_use(connection)  # It may have been idle for days.
     with dedicated.own_work(connection), connection.cursor() as cursor:
         cursor.execute(busy, [lock])
-        for (session,) in cursor.fetchall():
-            _kill(cursor, "QUERY", session)
+        row = cursor.fetchone()
+        if row:
+            _kill(cursor, "QUERY", row[0])
+    return row is not None
 
 
 def _kill(cursor: CursorWrapper, what: str, session: int) -> None:

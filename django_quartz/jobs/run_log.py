@@ -5,16 +5,19 @@ import io
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice
 from typing import Any, TextIO
 
 from django.conf import settings
 
 from django_quartz.jobs.values import MAX_TEXT, storable_text
 
+_DEEPEST_HANDLER = 15
 _FORMAT = logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s", "%H:%M:%S")
 
 
@@ -44,11 +47,8 @@ class _Tee:
 
     def write(self, text: str) -> int:
         log = current_log.get()
-        if log is not None and isinstance(text, str):
-            frame = inspect.currentframe()
-            caller = frame.f_back if frame else None
-            if not (caller and caller.f_globals is vars(logging)):  # The log has that record already.
-                log.write(text)
+        if log is not None and isinstance(text, str) and not _is_in_log_handler():
+            log.write(text)
         return self._console.write(text)
 
     def writelines(self, lines: Iterable[str]) -> None:
@@ -65,6 +65,15 @@ class _Tee:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._console, name)
+
+
+io.TextIOBase.register(_Tee)
+
+
+def _is_in_log_handler() -> bool:
+    """Then the run's log has that record already."""
+    frames = islice(traceback.walk_stack(inspect.currentframe()), _DEEPEST_HANDLER)
+    return any(frame.f_code is logging.Handler.handle.__code__ for frame, _ in frames)
 
 
 def capture_printing() -> None:

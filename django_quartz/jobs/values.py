@@ -110,7 +110,7 @@ def _check(value: object, where: str, depth: int, budget: int) -> int:
             raise UnstorableValue(f"{where} contains {found.group()!a}, which databases can't store.")
     elif isinstance(value, float):
         if not math.isfinite(value):
-            raise UnstorableValue(f"{where} is {value}, which JSON lacks. Use None or text.")
+            raise UnstorableValue(f"{where} is {value}, which JSON lacks. Leave it out, or write it as text.")
     elif isinstance(value, Mapping):
         for key, item in value.items():
             if not isinstance(key, str):

@@ -59,6 +59,7 @@ class Attempt:
         self._data: RunData | None = None
         self._result: Any = None
         self._thread: int | None = None
+        self._stack_at_cancel = ""
 
     # For its run, from other threads.
 
@@ -66,17 +67,25 @@ class Attempt:
         has_checkpointed = self._data is not None and self._data.has_checkpointed
         return Report(self._log.text(), self._progress, has_checkpointed)
 
+    def seconds_loading(self) -> float:
+        return 0
+
     def request_stop(self, cause: StopCause) -> None:
         self._stop.request(cause)
 
     def force(self) -> None:
-        self._stop.cancel_task()
+        if self._stop.task:
+            self._stack_at_cancel = self.stack()
+            self._stop.cancel_task()
 
     def cancel_queries(self) -> None:
         self._stop.cancel_queries()
 
     def stack(self) -> str:
-        return describe_stack(self._thread, self._stop.task, self._stop.loop_thread)
+        task = self._stop.task
+        if task is None and self._stack_at_cancel:  # What it awaited goes on, such as asyncio.to_thread().
+            return self._stack_at_cancel
+        return describe_stack(self._thread, task, self._stop.loop_thread)
 
     def end_transaction(self) -> None:
         if self._data is not None:
@@ -171,8 +180,9 @@ class Attempt:
         instance = None
         while True:
             call_each(listeners, "job_to_be_executed", guard, context)
-            self.runtime.count_job()
+            self._before_call()
             instance, error = self._call(target, instance, listeners, context, guard)
+            self._after_call()
             told = self._stop.told(error)
             call_each(listeners, "job_was_executed", guard, context, error)
             wants_refire = isinstance(error, JobExecutionError) and error.refire_immediately
@@ -185,6 +195,12 @@ class Attempt:
             context.refire_count += 1
         call_each(listeners, "trigger_complete", guard, context)
         return Outcome(error, told)
+
+    def _before_call(self) -> None:
+        self.runtime.count_job()
+
+    def _after_call(self) -> None:
+        pass
 
     def _call(
         self,

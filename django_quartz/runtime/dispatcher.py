@@ -53,14 +53,17 @@ class Dispatcher:
         self._lingering: list[Run] = []
         #: A claim may have committed without our hearing of it. The next poll finds out.
         self.in_doubt = False
-        #: Hears that a run has a timeout, or was asked to stop.
+        #: Hears that a run has a timeout, was asked to stop, or keeps its thread after its end.
         self.on_deadline: Callable[[], None] = lambda: None
         self._watched_at: datetime | None = None
         self._write_batch = batch_writer(owns_connection=owns_connection)
 
     @property
     def busy_threads(self) -> int:
-        return sum(run.holds_thread for run in [*self.runs.values(), *self._lingering])
+        return len(self.runs_on_threads())
+
+    def runs_on_threads(self) -> list[Run]:
+        return [run for run in [*self.runs.values(), *self._lingering] if run.holds_thread]
 
     @property
     def has_idle_thread(self) -> bool:
@@ -123,9 +126,7 @@ class Dispatcher:
 
     def _capacity(self) -> int:
         """How many threads there are, with the stuck ones and their spares."""
-        stuck = sum(
-            run.is_written_off and run.holds_thread for run in [*self.runs.values(), *self._lingering]
-        )
+        stuck = sum(run.is_written_off for run in self.runs_on_threads())
         return self._config.threads + spare_threads(self._config.threads, stuck)
 
     def _watch_runs(self) -> None:
@@ -254,6 +255,7 @@ class Dispatcher:
         del self.runs[run.id]
         if run.holds_thread:
             self._lingering.append(run)
+            self.on_deadline()
         if changed_what_is_due or run.firing.overlap_lock:
             self.agenda.look_again()
             self.agenda.expect(run.firing.origin.next_fire_time if run.firing.origin else None)

@@ -51,7 +51,9 @@ class Engine:
         self._heartbeat = Heartbeat(member, self._announcer, self._state)
         self._housekeeper = Housekeeper(member, self._announcer, self._heartbeat.interval)
         self.workers = Workers(self.threads, runtime, self.loop.run_changed, self._heartbeat.beat_now)
-        self._timekeeper = Timekeeper(self.dispatcher.runs, runtime, self._announcer, self.workers.write_off)
+        self._timekeeper = Timekeeper(
+            self.dispatcher.runs_on_threads, runtime, self._announcer, self.workers.write_off
+        )
         self.dispatcher.on_deadline = self._timekeeper.look
         self._in_standby = False
 

@@ -35,6 +35,9 @@ class AttemptLine(Protocol):
 
     def report(self) -> Report: ...
 
+    def seconds_loading(self) -> float:
+        """How long its process has taken to be ready, which doesn't count against its timeout."""
+
     def request_stop(self, cause: StopCause) -> None: ...
 
     def force(self) -> None:
@@ -70,7 +73,9 @@ class Run:
     def seconds_left(self, now: datetime) -> float:
         """Until its timeout. Negative after that."""
         timeout = self.firing.options.timeout
-        return inf if timeout is None else round(timeout - (now - self._launched_at).total_seconds(), 6)
+        if timeout is None:
+            return inf
+        return round(timeout + self.attempt.seconds_loading() - (now - self._launched_at).total_seconds(), 6)
 
     def request_stop(self, cause: StopCause) -> None:
         """The first request counts."""

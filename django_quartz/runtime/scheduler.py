@@ -112,6 +112,8 @@ class Scheduler:
                 )
             if self._is_active or entry.is_loading:
                 return
+            if entry.is_in_run():
+                raise SchedulerError("A run's process can't be a node: its runs would end with it.")
             if not self._is_open:
                 self._open_with_plugins()
             self._is_active = True
@@ -137,7 +139,7 @@ class Scheduler:
             self.wait()
 
     def stop_runs(self) -> None:
-        """During a shutdown, asks the runs to stop. Those with `recover` run again elsewhere."""
+        """During a shutdown, asks the runs to stop. Recoveries and retries follow elsewhere."""
         if not self._is_shutdown:
             raise SchedulerError("Call shutdown(wait=False) first.")
         if self._engine:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from django.db import DatabaseError
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_quartz.db import sessions
@@ -62,9 +63,11 @@ class Stop:
             with self._cancelling:
                 self._cancelled_queries = True
                 for connection in self._connections:
-                    sessions.cancel_query_of(connection)
+                    if sessions.cancel_query_of(connection):
+                        self._was_told = True
 
-        self._in_background(cancel)
+        if not self._cancelling.locked():
+            self._in_background(cancel)
 
     # For the job.
 
@@ -115,10 +118,10 @@ class Stop:
             self.task = None
 
     def told(self, error: BaseException | None) -> StopCause | None:
-        """Why the job was asked to stop, if it has heard. A cancelled query tells it by failing."""
-        if self._was_told or (self._cancelled_queries and error is not None):
-            return self.cause
-        return None
+        """Why the job was asked to stop, if it has heard. Only by its error does SQLite show a cancel."""
+        with self._cancelling:  # A query may fail before the call that cancelled it has returned.
+            has_heard = self._was_told or (self._cancelled_queries and isinstance(error, DatabaseError))
+        return self.cause if has_heard else None
 
     def _add_sleeper(self, wake: Callable[[], object]) -> bool:
         """False if the request has come already."""

@@ -90,7 +90,7 @@ class Workers:
         with EventLoops():
             while run := self._queue.get():
                 carry_out(run, guard, blank, self._on_change)
-                if run.stop_cause and self._gives_way_to_spare(run, slot):
+                if self._gives_way_to_spare(run, slot):
                     return
                 del run  # Its data may be large.
 

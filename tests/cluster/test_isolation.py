@@ -10,8 +10,9 @@ from django.utils import timezone
 from django_quartz import Every, schedule
 from django_quartz.models import Execution, JobDetail, Node
 from tests.cluster.harmful import jobs as harmful
-from tests.cluster.harness import TIMEOUT, freeze, thaw, wait_for_statuses
+from tests.cluster.harness import TIMEOUT, freeze, wait_for_statuses
 from tests.cluster.site import jobs
+from tests.cluster.unforkable import jobs as unforkable
 from tests.processes import is_running
 from tests.support import ended, make_job, wait_until
 
@@ -117,35 +118,51 @@ def test_ctrl_c_leaves_a_process_time_to_end(cluster, start):
 def test_the_process_of_a_frozen_node_is_gone_before_its_job_is_recovered(cluster, start):
     cluster.quartz |= {"NODE_TIMEOUT": 2 * TIMEOUT}
     frozen = start("a")
-    detail = now(jobs.hold, process=True, recover=True)
+    now(harmful.hold_gil, process=True, recover=True)
     [first] = cluster.wait_for("start")
     start("b")
     freeze(frozen)
     cluster.wait_for("start", 2)
     assert not is_running(first.pid)
-    thaw(frozen)
-    cluster.journal.open_gate()
-    wait_for_statuses(detail, "lost", "succeeded")
+    assert ended()[0].status == "lost"
 
 
-def test_the_node_goes_on_when_its_fork_server_is_killed(cluster, start):
+def test_runs_go_on_when_the_fork_server_is_killed(cluster, start):
     start("a")
-    detail = now(jobs.hold, process=True, retries=1, retry_delay=0)
+    detail = now(jobs.hold, process=True)
+    [first] = cluster.wait_for("start")
+    server = psutil.Process(first.pid).parent().parent()
+    server.kill()
+    wait_until(lambda: not is_running(server.pid))
+    wait_for_statuses(now(jobs.tick, process=True), "succeeded")
+    cluster.journal.open_gate()
+    wait_for_statuses(detail, "succeeded")
+
+
+def test_a_run_whose_keeper_is_killed_is_killed_too(cluster, start):
+    start("a")
+    detail = now(jobs.hold, process=True)
     [first] = cluster.wait_for("start")
     psutil.Process(first.pid).parent().kill()
-    cluster.wait_for("start", 2)
-    assert not is_running(first.pid)
-    cluster.journal.open_gate()
-    wait_for_statuses(detail, "failed", "succeeded")
+    wait_for_statuses(detail, "failed")
+    wait_until(lambda: not is_running(first.pid))
 
 
-def test_a_project_that_starts_threads_as_it_loads_is_not_forked(cluster):
-    from tests.cluster.threaded.jobs import needs_the_thread
+def test_forked_runs_share_no_random_numbers_and_clear_nothing_away(start):
+    start("a", "--threads", "1")
+    for _ in range(2):
+        schedule(harmful.use_what_was_loaded, timezone.now(), process=True)
+    first, second = (run.result for run in ended(2))
+    assert (first[0], second[0]) == (True, True)
+    assert len({*first[1:], *second[1:]}) == 4
 
-    node = cluster.start("a", apps=["tests.cluster.threaded"])
-    now(needs_the_thread)
-    assert ended()[0].result is True
-    assert "starts threads as it loads: exporter" in node.output
+
+@pytest.mark.parametrize(("habit", "why"), [("thread", "the threads"), ("connection", "the connections")])
+def test_a_project_that_a_fork_would_break_is_loaded_for_each_run(cluster, habit, why):
+    node = cluster.start("a", apps=["tests.cluster.unforkable"], LOADING_HABIT=habit)
+    now(unforkable.has_its_own, timeout=1)
+    assert [(run.status, run.result) for run in ended()] == [("succeeded", True)]
+    assert why in node.output
 
 
 @pytest.mark.parametrize("process", [False, True])

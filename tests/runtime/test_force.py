@@ -5,13 +5,15 @@ import os
 import socket
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
 from django_quartz import Every, job, schedule
+from django_quartz.log import logger
 from django_quartz.models import Checkpoint, Execution, JobDetail, Node
 from testproject.shop.models import Member
 from tests.cluster.marks import needs_server
@@ -89,6 +91,39 @@ def test_a_query_ends_after_a_timeout_and_its_work_is_rolled_back(run):
 
 
 @needs_server
+def test_each_query_is_cancelled_and_skipping_them_is_no_success(make_scheduler):
+    @job(timeout=0.5)
+    def skips():
+        for _ in range(2):
+            with suppress(DatabaseError):
+                connection.cursor().execute(ENDLESS_QUERY[connection.vendor])
+
+    schedule(skips, timezone.now())
+    make_scheduler().start()
+    assert statuses(ended()) == ["timed_out"]
+
+
+def test_an_error_of_its_own_after_the_timeout_is_a_failure(make_scheduler, hangs):
+    schedule(job(lambda: hangs() or 1 / 0), timezone.now(), timeout=0.05)
+    make_scheduler().start()
+    wait_until(Execution.objects.filter(stuck_at__isnull=False).exists)
+    hangs.release()
+    assert statuses(ended()) == ["failed"]
+
+
+def test_a_thread_that_hangs_in_logging_a_failure_gets_a_spare(make_scheduler, hangs, monkeypatch):
+    monkeypatch.setattr(logger, "filters", [lambda record: record.levelname != "ERROR" or hangs()])
+    schedule(job(lambda: 1 / 0), timezone.now())
+    make_scheduler(threads=1).start()
+    ended()
+    schedule(nothing, timezone.now())
+    assert statuses(ended(2)) == ["failed", "succeeded"]
+    wait_until(Node.objects.filter(stuck_threads=1).exists)
+    hangs.release()
+    wait_until(Node.objects.filter(stuck_threads=0).exists)
+
+
+@needs_server
 def test_a_query_is_left_alone_after_an_operators_stop_until_the_timeout(make_scheduler):
     @job(timeout=4)
     def queries():
@@ -152,11 +187,14 @@ def test_an_abandoned_thread_gets_a_spare_at_once_and_keeps_its_stack(make_sched
     wait_until(Node.objects.filter(stuck_threads=1).exists)
 
 
-def test_the_stack_of_an_async_job_that_blocks_its_loop(make_scheduler):
+@pytest.mark.parametrize("on_a_thread", [False, True])
+def test_the_stack_of_an_async_job_that_cannot_be_cancelled(make_scheduler, on_a_thread):
     released = threading.Event()
 
-    @job(timeout=0.05)
+    @job(timeout=0.5)
     async def blocks_its_loop():
+        if on_a_thread:
+            await asyncio.to_thread(released.wait, 100)
         released.wait(100)
 
     schedule(blocks_its_loop, timezone.now())

@@ -17,7 +17,7 @@ import pytest
 from django.utils import timezone
 
 from django_quartz import JobListener, SchedulerPlugin, TriggerListener, job, schedule
-from django_quartz.models import Execution
+from django_quartz.models import Execution, Node
 from django_quartz.runtime.process import starting
 from tests.processes import environment, is_running
 from tests.runtime.anywhere import described
@@ -43,7 +43,12 @@ def _either_start(request, monkeypatch):
 def test_each_run_has_the_main_thread_of_a_process_that_no_other_has_used(run):
     def looks(context):
         marks.append(1)
-        return len(marks), threading.current_thread() is threading.main_thread(), os.getpid(), os.getppid()
+        return (
+            len(marks),
+            threading.current_thread() is threading.main_thread(),
+            os.getpid(),
+            psutil.Process().parent().ppid(),
+        )
 
     first, second = run(looks).result, run(looks).result
     assert first[:2] == second[:2] == [1, True]
@@ -161,6 +166,20 @@ def test_exit_handlers_run_as_they_would_in_a_script(run, tmp_path):
     assert (tmp_path / "sent").exists()
 
 
+def test_a_job_on_a_thread_does_not_see_the_processes_of_other_runs(make_scheduler):
+    schedule(pauses, timezone.now(), name="apart")
+    make_scheduler().start()
+    wait_until(Execution.objects.filter(log="pausing\n").exists)
+    schedule(job(lambda: len(multiprocessing.active_children())), timezone.now())
+    assert ended()[0].result == 0
+
+
+@job(process=True)
+def pauses(context):
+    print("pausing")
+    context.sleep(3600)
+
+
 def test_large_data_and_results_pass(run):
     execution = run(lambda context: context.data["text"][::-1], data={"text": "aé" * 300_000})
     assert execution.result == "éa" * 300_000
@@ -220,12 +239,13 @@ def test_a_target_that_a_new_process_cannot_import_says_so(make_scheduler):
 
 SCRIPT = """
 import django
-def main():
+def main(add=True):
     django.setup()
     from django.utils import timezone
     from django_quartz import Scheduler, schedule
     from tests.support import nothing
-    schedule(nothing, timezone.now(), process=True)
+    if add:
+        schedule(nothing, timezone.now(), process=True)
     scheduler = Scheduler(once=True, groups=["DEFAULT"])
     scheduler.start()
     scheduler.wait()
@@ -233,12 +253,18 @@ def main():
 
 
 @pytest.mark.parametrize(
-    ("last_line", "reason"), [("if __name__ == '__main__': main()", ""), ("main()", "Put its code under")]
+    ("last_line", "reason"),
+    [
+        ("if __name__ == '__main__': main()", ""),
+        ("main()", "Put its code under"),
+        ("main(add=__name__ == '__main__')", "while it imported the main script"),
+    ],
 )
 def test_a_script_that_embeds_a_scheduler_is_never_run_again(tmp_path, last_line, reason):
     script = Path(tmp_path, "embeds.py")
     script.write_text(SCRIPT + last_line)
     subprocess.run([sys.executable, script], env=environment(), check=True, timeout=90)
     execution = Execution.objects.get()
+    assert not Node.objects.exists()
     assert execution.status == ("failed" if reason else "succeeded")
     assert reason in execution.reason

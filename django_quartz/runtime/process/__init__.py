@@ -1,1 +1,1 @@
-"""Runs with `process=True`. `attempt` is the node's side, `child` the other, and `line` what passes."""
+"""Runs with `process=True`. `attempt` is the node's side, `child` the other, `keeper` between them."""

@@ -18,11 +18,15 @@ from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.hooks import call_each, hears_of_runs
 from django_quartz.runtime.process.order import Order
+from django_quartz.runtime.process.starting import GUARD_ADVICE
 from django_quartz.runtime.process.supervision import Supervision
 from django_quartz.runtime.run import Failure, Report
 from django_quartz.runtime.shared import Runtime
 from django_quartz.store.ending import Ending
 from django_quartz.store.firing import Firing
+
+#: Beyond this, loading counts against the run's timeout.
+_MOST_SECONDS_LOADING = 60
 
 
 class ProcessDied(Exception):
@@ -42,6 +46,9 @@ class ProcessAttempt(Attempt):
 
     def report(self) -> Report:
         return Report(self._log.text(), self._child.progress, self._child.has_checkpointed)
+
+    def seconds_loading(self) -> float:
+        return min(self._child.seconds_loading, _MOST_SECONDS_LOADING)
 
     def force(self) -> None:
         self._child.kill()
@@ -82,7 +89,7 @@ class ProcessAttempt(Attempt):
             listeners=[path_of(type(listener)) for listener in listeners if hears_of_runs(listener)],
             max_refires=self.runtime.config.max_refires,
             start_method=multiprocessing.get_start_method(allow_none=True),
-            stop_cause=self._stop.cause,
+            directory=self.runtime.directory,
         )
 
     def _error(self, status: int) -> BaseException:
@@ -92,6 +99,8 @@ class ProcessAttempt(Attempt):
         if child.complaint:
             return ProcessDied(child.complaint)
         how = f"exited with status {status}" if status >= 0 else f"was ended by {_describe_signal(-status)}"
+        if not child.has_started:
+            return ProcessDied(f"Its process {how} while it imported the main script. {GUARD_ADVICE}")
         return ProcessDied(f"Its process {how}.\n{child.stacks}".strip())
 
     def _ending(self, outcome: Outcome, started_at: datetime, refire_count: int) -> Ending:

@@ -1,4 +1,4 @@
-"""A run in its own process: the ordinary attempt on the main thread, and a thread that talks to the node."""
+"""A run in its own process: the ordinary attempt on the main thread, and a thread that hears the node."""
 
 import faulthandler
 import logging
@@ -32,14 +32,9 @@ from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.clean_start import blank_context
 from django_quartz.runtime.hooks import listener_maker, plugin_maker
-from django_quartz.runtime.process import family
-from django_quartz.runtime.process.line import Line, pieces, receive, send
+from django_quartz.runtime.process.line import TICK_SECONDS, Line, pieces, receive, send
 from django_quartz.runtime.process.order import Order, ending_to_json
 from django_quartz.runtime.scheduler import Scheduler
-
-_TICK_SECONDS = 0.1
-#: In NODE_TIMEOUTs. After one and a half, other nodes may start the job again.
-_PATIENCE = 1.25
 
 
 def import_hooks() -> None:
@@ -51,19 +46,22 @@ def import_hooks() -> None:
 
 
 def serve(line: Line) -> NoReturn:
+    send(line.talk, "ready")
     order = Order.from_json(receive(line.talk)[1])
     _settle_in(order, line)
     attempt = _ChildAttempt(order, line.reports)
-    talk = _Talk(line.talk, attempt, order.owner.node_timeout * _PATIENCE)
-    threading.Thread(target=talk.listen, name="quartz-line", daemon=True).start()
+    threading.Thread(target=_listen, args=(line.talk, attempt), name="quartz-line", daemon=True).start()
     ending = blank_context().run(attempt.execute, TransactionGuard(connections.all()))
-    talk.say("ending", ending_to_json(ending))
+    send(line.talk, "ending", ending_to_json(ending))
     _exit()
 
 
 def _settle_in(order: Order, line: Line) -> None:
     proof_of_life.hold(order.owner.token)
-    multiprocessing.current_process().daemon = False  # A daemon may have no children.
+    with suppress(OSError):
+        os.chdir(order.directory)
+    if numpy_random := sys.modules.get("numpy.random"):  # Unlike Python's, it isn't seeded anew in a fork.
+        numpy_random.seed()
     multiprocessing.set_start_method(order.start_method, force=True)
     if sys.platform != "win32":
         faulthandler.enable(line.stacks.fileno())
@@ -84,44 +82,24 @@ def _settle_in(order: Order, line: Line) -> None:
 
 
 def _exit() -> NoReturn:
-    """Without waiting for the threads and processes that the job has left. The node ends those."""
+    """Without waiting for the threads and processes that the job has left. The keeper ends those."""
     try:
         sessions.disconnect()
-        for child in multiprocessing.active_children():
-            child.kill()
-        private.run_exit_handlers()  # Error trackers send what they have queued.
+        private.run_exit_handlers()
+        if sentry := sys.modules.get("sentry_sdk"):  # Its own handler is the fork server's.
+            sentry.flush()
         logging.shutdown()
         sys.stdout.flush()
     finally:
         os._exit(0)
 
 
-class _Talk:
-    def __init__(self, end: Connection, attempt: "_ChildAttempt", patience: float) -> None:
-        self._end, self._attempt, self._patience = end, attempt, patience
-        self._lock = threading.Lock()
-
-    def say(self, kind: str, value: Any = None) -> None:
-        with self._lock:
-            send(self._end, kind, value)
-
-    def listen(self) -> None:
-        """Until the node has gone, or is frozen for so long that it will be taken for dead."""
-        with suppress(OSError, EOFError):
-            silent_ticks = 0  # Not seconds, in case the whole machine was suspended.
-            while silent_ticks * _TICK_SECONDS < self._patience:
-                if self._end.poll(_TICK_SECONDS):
-                    _, stop_cause = receive(self._end)
-                    self._attempt.hear(stop_cause)
-                    silent_ticks = 0
-                    continue
-                silent_ticks += 1
-                if silent_ticks == 1:
-                    self.say("are you there")
-            self.say(
-                "complaint", f"Its process ended itself, as its node was silent for {self._patience:g} s."
-            )
-        family.kill(os.getpid())
+def _listen(node: Connection, attempt: "_ChildAttempt") -> None:
+    with suppress(OSError, EOFError):
+        while True:
+            if node.poll(TICK_SECONDS):
+                attempt.request_stop(StopCause(receive(node)[1]))
+            attempt.send_progress()
 
 
 class _SentLog(RunLog):
@@ -144,19 +122,15 @@ class _ChildAttempt(Attempt):
         self._sent_progress: object = None
         self._progress_sent_at = -inf
         self._has_told_of_checkpoints = False
-        self.hear(order.stop_cause)
-
-    def hear(self, stop_cause: str | None) -> None:
-        if stop_cause:
-            self.request_stop(StopCause(stop_cause))
-        self._send_progress()
+        if order.stop_cause:
+            self.request_stop(StopCause(order.stop_cause))
 
     def report_progress(self, progress: dict[str, Any]) -> None:
         super().report_progress(progress)
-        if time.monotonic() - self._progress_sent_at >= _TICK_SECONDS:
-            self._send_progress()
+        if time.monotonic() - self._progress_sent_at >= TICK_SECONDS:
+            self.send_progress()
 
-    def _send_progress(self) -> None:
+    def send_progress(self) -> None:
         progress = self._progress
         if progress is not self._sent_progress:
             self._sent_progress, self._progress_sent_at = progress, time.monotonic()
@@ -168,11 +142,11 @@ class _ChildAttempt(Attempt):
             send(self._reports, "checkpointing")
         super().checkpoint(values)
 
-    def _call(self, *arguments: Any) -> Any:
+    def _before_call(self) -> None:
         send(self._reports, "calling")
-        result = super()._call(*arguments)
+
+    def _after_call(self) -> None:
         send(self._reports, "returned")
-        return result
 
     def _target(self) -> Target:
         path = self.firing.target

@@ -1,5 +1,6 @@
 """Where a new process begins. Nothing that is imported here needs Django to be set up."""
 
+import multiprocessing
 import traceback
 from functools import cache
 from importlib import import_module
@@ -7,13 +8,16 @@ from importlib import import_module
 import django
 from django.apps import apps
 from django.conf import settings
+from django.core.cache import caches
 from django.db import connections
 
-from django_quartz.runtime.process import family
+from django_quartz.db import private
+from django_quartz.runtime.process import keeper
 from django_quartz.runtime.process.line import Line, send
 
 #: Has the node's sys.path for the fork server, which Python before 3.12.8 doesn't pass on.
 PATH_VARIABLE = "DJANGO_QUARTZ_PATH"
+NAME_PREFIX = "quartz-run-"
 #: A project that starts a Scheduler as it loads mustn't make a node of every child.
 is_loading = False
 
@@ -32,11 +36,18 @@ def load_project() -> None:
         connection.close()
         if connection.settings_dict["OPTIONS"].get("pool"):
             connection.close_pool()  # type: ignore[attr-defined]
+    caches.close_all()
     is_loading = False
 
 
-def main(line: Line) -> None:
-    family.found(line.life)
+def is_in_run() -> bool:
+    """Also while the process imports the main script, before any of this module is called."""
+    return multiprocessing.current_process().name.startswith(NAME_PREFIX)
+
+
+def main(line: Line, patience: float) -> None:
+    keeper.take_charge(line, patience)
+    private.forget_exit_handlers()  # The fork server's would clear away what later runs need.
     line.withhold_from_forks()
     line.share_reports_with_forks()
     try:

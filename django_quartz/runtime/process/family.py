@@ -5,24 +5,12 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from multiprocessing.connection import Connection
-
-if sys.platform == "linux":
-    import fcntl
 
 
-def found(life: Connection) -> None:
-    """Makes this process the head of a family, which dies when the other end of `life` is closed.
-
-    A session of its own also keeps Ctrl-C from it, which is for the node to hear.
-    """
+def start_session() -> None:
+    """Makes this process the head of a family."""
     if sys.platform != "win32":
         os.setsid()
-    if sys.platform == "linux":
-        # The kernel sends it, so it also ends code that holds the GIL. Elsewhere our thread must notice.
-        fcntl.fcntl(life, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(life, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(life, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def kill(head: int) -> None:
@@ -32,6 +20,8 @@ def kill(head: int) -> None:
     for group in [*_groups_in_session(head) - {head}, head]:
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)
+    with suppress(OSError):  # It may not have started its session yet.
+        os.kill(head, signal.SIGKILL)
 
 
 def _groups_in_session(head: int) -> set[int]:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from django_quartz import forks
 
+#: How often the keeper asks after the node, and the child sends its latest progress.
+TICK_SECONDS = 0.1
 #: Letters of the log in one message. A pipe takes up to 4 KB whole, whatever interrupts or joins the writer.
 _LETTERS_AT_ONCE = 600
 
@@ -17,14 +19,14 @@ _LETTERS_AT_ONCE = 600
 class Line(NamedTuple):
     """One side's ends of the pipes."""
 
-    #: Both ways: the order, stop requests, whether the node is there, and the ending.
+    #: Both ways: the order, a stop request, and the ending.
     talk: Connection
     #: To the node, from any of the run's threads and forks: its log and progress.
     reports: Connection
     #: To the node, as plain text: what faulthandler writes.
     stacks: Connection
-    #: From the node, which writes nothing. The child's end only tells of the node's closing.
-    life: Connection
+    #: Both ways, with the keeper: whether the node is there, and how the process ended.
+    keeper: Connection
 
     def withhold_from_forks(self) -> None:
         for descriptor in self._descriptors():
@@ -46,8 +48,8 @@ class Line(NamedTuple):
 
 def open_line() -> tuple[Line, Line]:
     """The node's ends, and the child's."""
-    talk, reports, stacks, life = (multiprocessing.Pipe(duplex) for duplex in (True, False, False, False))
-    node, child = Line(talk[0], reports[0], stacks[0], life[1]), Line(talk[1], reports[1], stacks[1], life[0])
+    pipes = [multiprocessing.Pipe(duplex) for duplex in (True, False, False, True)]
+    node, child = Line._make(pipe[0] for pipe in pipes), Line._make(pipe[1] for pipe in pipes)
     node.withhold_from_forks()
     child.withhold_from_forks()
     return node, child

@@ -23,8 +23,10 @@ class Order(NamedTuple):
     max_refires: int
     #: How the job's own use of multiprocessing would start children on the node.
     start_method: str | None
+    #: The node's at its start. A job on a thread may have changed it for the moment.
+    directory: str
     #: If it has been asked to stop already.
-    stop_cause: str | None
+    stop_cause: str | None = None
 
     def to_json(self) -> Any:
         return self._replace(owner=vars(self.owner))  # type: ignore[arg-type]

@@ -6,17 +6,47 @@ If that can't be done safely, the server exits, and the node starts each child f
 import gc
 import json
 import os
+import socket
 import sys
 import threading
+from contextlib import suppress
+from typing import NoReturn
 
-from django_quartz.runtime.process import entry
+from django_quartz.runtime.process import entry, family
 
-os.setsid()  # A signal to the node's process group must leave the runs time to end.
-sys.path[:] = json.loads(os.environ[entry.PATH_VARIABLE])
-try:
-    entry.load_project()
-except Exception as error:
-    sys.exit(f"django_quartz can't load the project ahead of its runs' processes: {error!r}")
-if others := [thread.name for thread in threading.enumerate() if thread is not threading.main_thread()]:
-    sys.exit(f"django_quartz won't fork a project that starts threads as it loads: {', '.join(others)}.")
-gc.freeze()  # Or a child's first collection would copy every page.
+
+def _refuse(why: str) -> NoReturn:
+    print(f"django_quartz won't fork runs from a loaded project, since {why}.", file=sys.stderr, flush=True)
+    os._exit(1)  # Without waiting for the project's threads.
+
+
+def _connections() -> dict[int, object]:
+    """By descriptor, whom each connected stream leads to."""
+    peers: dict[int, object] = {}
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):
+            borrowed = socket.socket(fileno=descriptor)
+            try:
+                if borrowed.type == socket.SOCK_STREAM:
+                    peers[descriptor] = borrowed.getpeername()
+            finally:
+                borrowed.detach()
+    return peers
+
+
+def _load() -> None:
+    family.start_session()  # Ctrl-C is for the node to hear.
+    sys.path[:] = json.loads(os.environ[entry.PATH_VARIABLE])
+    inherited = _connections()
+    try:
+        entry.load_project()
+    except BaseException as error:
+        _refuse(f"loading it failed: {error!r}")
+    if threads := [thread.name for thread in threading.enumerate() if thread is not threading.main_thread()]:
+        _refuse(f"they would lack the threads that it starts as it loads: {', '.join(threads)}")
+    if peers := [str(peer) for descriptor, peer in _connections().items() if descriptor not in inherited]:
+        _refuse(f"they would share the connections that it opens as it loads: {', '.join(peers)}")
+    gc.freeze()  # Or a child's first collection would copy every page.
+
+
+_load()

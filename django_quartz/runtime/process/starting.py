@@ -3,16 +3,15 @@
 The node itself is never forked, since its other threads may be holding locks.
 """
 
-import inspect
 import json
 import multiprocessing
 import os
 import sys
-import threading
 from contextlib import suppress
 from functools import cache
-from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import connections
@@ -23,51 +22,43 @@ from django_quartz.log import logger
 from django_quartz.runtime.process import entry
 from django_quartz.runtime.process.line import Line
 
-#: multiprocessing looks at every child whenever it starts one, and only the first look gets the status.
-_lock = threading.Lock()
+GUARD_ADVICE = 'Put its code under `if __name__ == "__main__":`.'
 # On macOS, the system's own libraries don't survive a fork.
 _can_fork = "forkserver" in multiprocessing.get_all_start_methods() and sys.platform != "darwin"
+_has_forked = False
 
 
 def warm_up() -> None:
     """Has the project loaded now, while its files are those that the node has read."""
     if _can_fork and not _why_impossible():
-        with _lock, suppress(OSError):
+        with suppress(OSError):
             _prepare_fork_server()
             private.start_fork_server()
 
 
-def start(line: Line, name: str) -> BaseProcess:
-    global _can_fork
+def start(line: Line, execution_id: int, patience: float) -> BaseProcess:
+    global _can_fork, _has_forked
     if why := _why_impossible():
         raise SchedulerError(f"This node can't give a run a process. {why}")
-    with _lock:
-        if _can_fork:
-            _prepare_fork_server()
-            try:
-                return _start("forkserver", line, name)
-            except (ConnectionError, EOFError, FileNotFoundError):
+    arguments = {"target": entry.main, "args": (line, patience), "name": f"{entry.NAME_PREFIX}{execution_id}"}
+    if _can_fork:
+        _prepare_fork_server()
+        try:
+            process = _start("forkserver", arguments)
+            _has_forked = True
+            return process
+        except (ConnectionError, EOFError, FileNotFoundError):
+            # One that has worked before is started again for the next run.
+            if _can_fork and not _has_forked:
                 _can_fork = False
-                logger.warning("The fork server has gone, so each run's process will load the project anew.")
-        return _start("spawn", line, name)
+                logger.warning("There is no fork server, so each run's process will load the project anew.")
+    return _start("spawn", arguments)
 
 
-def exit_status(process: BaseProcess) -> int:
-    """Waits for its end."""
-    wait([process.sentinel])
-    with _lock:
-        process.join()
-        status = process.exitcode or 0
-        process.close()
-    return status
-
-
-def _start(method: str, line: Line, name: str) -> BaseProcess:
-    # A daemon, like the node's threads: an exit doesn't wait for it.
-    process: BaseProcess = multiprocessing.get_context(method).Process(  # type: ignore[attr-defined]
-        target=entry.main, args=(line,), name=name, daemon=True
-    )
+def _start(method: str, arguments: dict[str, Any]) -> BaseProcess:
+    process: BaseProcess = multiprocessing.get_context(method).Process(**arguments)  # type: ignore[attr-defined]
     process.start()
+    private.hide_child(process)
     return process
 
 
@@ -84,17 +75,24 @@ def _why_impossible() -> str:
         connection = connections[alias]
         if connection.vendor == "sqlite" and connection.is_in_memory_db():  # type: ignore[attr-defined]
             return f"The database {alias!r} is in this process's memory. Keep it in a file."
-    if script := _unguarded_script():
-        return f'Each would run {script} again. Put its code under `if __name__ == "__main__":`.'
+    script = _main_script()
+    if script and not os.path.exists(script):
+        return f"Each imports {script}, which isn't there."
+    if script and not _has_guard(script):
+        return f"Each would run {script} again. {GUARD_ADVICE}"
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "Its working directory has been removed. Restart the node."
     return ""
 
 
+def _main_script() -> str:
+    """multiprocessing imports it in each child, unless it is a package's __main__.py."""
+    path: str = getattr(sys.modules["__main__"], "__file__", "")
+    return "" if os.path.basename(path) == "__main__.py" else path
+
+
 @cache
-def _unguarded_script() -> str | None:
-    """multiprocessing imports the main script in each child, unless that is a package's __main__.py."""
-    main = sys.modules["__main__"]
-    path: str = getattr(main, "__file__", "")
-    with suppress(OSError, TypeError):
-        if path and os.path.basename(path) != "__main__.py" and "__main__" not in inspect.getsource(main):
-            return path
-    return None
+def _has_guard(script: str) -> bool:
+    return b"__main__" in Path(script).read_bytes()

@@ -2,23 +2,23 @@
 
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from math import inf
 from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
 from typing import Any
 
 from django_quartz.jobs.outcome import StopCause
 from django_quartz.jobs.run_log import RunLog
 from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.runtime.process import family, starting
-from django_quartz.runtime.process.line import Line, open_line, receive, send
+from django_quartz.runtime.process.line import TICK_SECONDS, Line, open_line, receive, send
 from django_quartz.runtime.process.order import Order, ending_from_json
 from django_quartz.store.ending import Ending
 
+#: In NODE_TIMEOUTs, how long a process outlasts its node's silence. At 1.5, others may start its job again.
+_PATIENCE = 1.25
 #: For its exit handlers, once it has sent its ending.
 _SECONDS_TO_EXIT = 5
 
@@ -41,9 +41,21 @@ class Supervision:
         self.complaint = ""
         self.stacks = ""
         self.was_killed = False
-        self._process: BaseProcess | None = None
-        self._process_lock = threading.Lock()
+        #: None until the keeper has told it, and again once the process is gone.
+        self.pid: int | None = None
+        self._status: int | None = None
+        self._has_passed_on_stop = False
+        self._began_at = time.monotonic()
+        self._ready_at: float | None = None
         self._exit_by = inf
+
+    @property
+    def has_started(self) -> bool:
+        return self.pid is not None or self._status is not None
+
+    @property
+    def seconds_loading(self) -> float:
+        return (self._ready_at or time.monotonic()) - self._began_at
 
     def kill(self) -> None:
         """From any thread."""
@@ -52,38 +64,37 @@ class Supervision:
 
     def run(self, order: Order) -> int:
         """Returns its exit status, which is negative for a signal."""
+        self._order = order
         line, childs_line = open_line()
         with closing(line):
             with closing(childs_line):
-                process = self._process = starting.start(
-                    childs_line, f"quartz-run-{order.firing.execution_id}"
-                )
+                patience = order.owner.node_timeout * _PATIENCE
+                keeper = starting.start(childs_line, order.firing.execution_id, patience)
             try:
-                if not self.was_killed:
-                    with suppress(OSError):  # It has died already.
-                        send(line.talk, "order", order.to_json())
-                    self._listen(line, process.sentinel)
+                self._listen(line)
             finally:
-                self._kill_family()
-                with self._process_lock:
-                    self._process = None
-                status = starting.exit_status(process)
+                self._kill_family()  # In case its keeper has died first.
             self._hear_the_rest(line)
-        return status
+        keeper.join()
+        status = keeper.exitcode if self._status is None else self._status
+        keeper.close()
+        return status or 0
 
     def _kill_family(self) -> None:
-        with self._process_lock:
-            if self._process and self._process.pid:
-                family.kill(self._process.pid)
-                self._process.kill()  # It may not head its family yet.
+        if pid := self.pid:
+            family.kill(pid)
 
-    def _listen(self, line: Line, has_exited: int) -> None:
-        ends = [line.talk, line.reports, line.stacks]
-        while (seconds := self._exit_by - time.monotonic()) > 0:
-            ready = wait([has_exited, *ends], min(seconds, 3600))
-            if has_exited in ready:
-                return
+    def _listen(self, line: Line) -> None:
+        ends = list(line)
+        while line.keeper in ends and self._status is None:
+            ready = wait(ends, TICK_SECONDS)
             ends = [end for end in ends if end not in ready or self._hear(line, end)]
+            if self.was_killed or time.monotonic() > self._exit_by:
+                self._kill_family()
+            stop_cause = self._stop_cause()
+            if stop_cause and self._ready_at and not self._has_passed_on_stop:
+                self._has_passed_on_stop = True
+                _tell(line.talk, "stop", stop_cause)
 
     def _hear_the_rest(self, line: Line) -> None:
         by = time.monotonic() + _SECONDS_TO_EXIT  # A fork that has left the family may go on logging.
@@ -112,8 +123,14 @@ class Supervision:
             case "progress":
                 self.progress = value
             case "are you there":
-                with suppress(OSError):
-                    send(line.talk, "yes", self._stop_cause())
+                _tell(line.keeper, "yes")
+            case "started":
+                self.pid = value
+            case "ready":
+                self._ready_at = time.monotonic()
+                _tell(line.talk, "order", self._order._replace(stop_cause=self._stop_cause()).to_json())
+            case "exited":
+                self.pid, self._status = None, value
             case "connected":
                 self.aliases.add(value)
             case "calling":
@@ -127,3 +144,8 @@ class Supervision:
                 self.ending, self._exit_by = ending_from_json(value), time.monotonic() + _SECONDS_TO_EXIT
             case "complaint":
                 self.complaint = value
+
+
+def _tell(end: Connection, kind: str, value: Any = None) -> None:
+    with suppress(OSError):  # It has died, and its keeper will say so.
+        send(end, kind, value)

@@ -23,16 +23,22 @@ Step = Callable[[Run], None]
 
 @dataclass
 class _Case:
-    """A run that has a timeout, or has been asked to stop."""
+    """A run that has a timeout, has been asked to stop, or keeps its thread after its end."""
 
     asked_at: datetime | None = None
+    #: When it was first seen to have ended, while its thread was still logging that.
+    ended_at: datetime | None = None
+    #: How often its queries have been cancelled.
+    cancels: int = 0
     taken: list[Step] = field(default_factory=list)
 
 
 class Timekeeper:
     """It makes no query, so a run ends on time even if it is what keeps the database locked."""
 
-    def __init__(self, runs: dict[int, Run], runtime: Runtime, announcer: Announcer, write_off: Step) -> None:
+    def __init__(
+        self, runs: Callable[[], list[Run]], runtime: Runtime, announcer: Announcer, write_off: Step
+    ) -> None:
         self._runs, self._announcer, self._write_off = runs, announcer, write_off
         self._clock, self._kill_after = runtime.clock, runtime.config.kill_after
         self._cases: dict[int, _Case] = {}
@@ -40,7 +46,7 @@ class Timekeeper:
         self._closed = False
 
     def look(self) -> None:
-        """Call it when a run with a timeout has started, and when one was asked to stop."""
+        """Call it when a run becomes one of its cases."""
         if not self._wake.is_set():
             self._wake.set()
 
@@ -50,8 +56,7 @@ class Timekeeper:
 
     def run(self) -> None:
         while not self._closed:
-            runs = [run for run in self._runs.copy().values() if run.ending is None]
-            runs = [run for run in runs if run.stop_cause or run.firing.options.timeout is not None]
+            runs = [run for run in self._runs() if run.ending or run.stop_cause or run.firing.options.timeout]
             self._cases = {run.id: self._cases.get(run.id) or _Case() for run in runs}
             seconds = min(map(self._attend, runs), default=None)
             self._wake.wait(None if seconds is None else min(seconds, _LONGEST_WAIT))
@@ -74,11 +79,15 @@ class Timekeeper:
     def _steps(self, run: Run, case: _Case) -> list[tuple[float, Step]]:
         """Each with the seconds until it is due."""
         now, in_process = self._clock.now(), run.firing.options.process
+        if run.ending:
+            case.ended_at = case.ended_at or now
+            to_stuck = self._kill_after + _SECONDS_FOR_A_THREAD - (now - case.ended_at).total_seconds()
+            return [(to_stuck, self._give_up_on_logging)]
         to_timeout = run.seconds_left(now)
-        steps: list[tuple[float, Step]] = [
-            (to_timeout, _time_out),
-            (to_timeout + self._kill_after, _cancel_queries),
-        ]
+        to_cancel = (
+            to_timeout + self._kill_after + case.cancels * max(self._kill_after, _SECONDS_FOR_A_THREAD)
+        )
+        steps: list[tuple[float, Step]] = [(to_timeout, _time_out), (to_cancel, self._cancel_queries)]
         if run.stop_cause:
             case.asked_at = case.asked_at or now
             to_force = self._kill_after - (now - case.asked_at).total_seconds()
@@ -89,6 +98,13 @@ class Timekeeper:
             steps.append((0, _force if in_process else self._write_off))
         return steps
 
+    def _cancel_queries(self, run: Run) -> None:
+        """Again and again, since it may go on to another query."""
+        case = self._cases[run.id]
+        case.cancels += 1
+        case.taken.remove(self._cancel_queries)
+        run.attempt.cancel_queries()
+
     def _declare_stuck(self, run: Run) -> None:
         stack = run.attempt.stack()
         if run.ending is None:
@@ -97,13 +113,15 @@ class Timekeeper:
             self._announcer.submit(partial(logger.error, message, run.firing.job_key, run.id, stack))
             self._write_off(run)
 
+    def _give_up_on_logging(self, run: Run) -> None:
+        self._write_off(run)
+        # Not an error, which would wait for the same mail server.
+        message = "Run #%s has ended, but its thread is stuck in logging that.\n%s"
+        self._announcer.submit(partial(logger.warning, message, run.id, run.attempt.stack()))
+
 
 def _time_out(run: Run) -> None:
     run.request_stop(StopCause.TIMEOUT)
-
-
-def _cancel_queries(run: Run) -> None:
-    run.attempt.cancel_queries()
 
 
 def _force(run: Run) -> None:

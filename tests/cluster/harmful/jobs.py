@@ -3,17 +3,22 @@
 import ctypes
 import multiprocessing
 import os
+import random
 import re
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+
+import numpy.random
 
 from django_quartz import job
 from tests.cluster.journal import note
 
 leaked = []
+scratch = tempfile.TemporaryDirectory()
 
 
 @job
@@ -25,8 +30,13 @@ def read_socket(context):
 
 @job
 def hold_gil(context):
-    note("start", context, helper=subprocess.Popen(["sleep", "3600"]).pid)
+    note("start", context, helper=subprocess.Popen(["sleep", "3600"], process_group=0).pid)
     re.match(r"(a+)+b", "a" * 100)
+
+
+@job
+def use_what_was_loaded():
+    return os.path.exists(scratch.name), random.random(), numpy.random.random()
 
 
 @job
