@@ -85,7 +85,7 @@ class Nodes:
         node = self.members.get(run.node_id or 0)
         if node:
             return silence(node)
-        return _("The node %(node)s went silent and is gone.") % {"node": run.node_name}
+        return _("The node %(node)s has been taken for dead.") % {"node": run.node_name}
 
 
 def silence(node: Node) -> str:

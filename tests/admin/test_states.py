@@ -61,7 +61,7 @@ def test_beside_a_live_node_the_silent_one_comes_before_the_wait_for_its_run(roo
         assert "No node is alive" not in text
         assert "waits for run" not in text
     Node.objects.filter(name="frozen").delete()
-    assert "The node frozen went silent and is gone" in root.open(url(run)).text
+    assert "The node frozen has been taken for dead" in root.open(url(run)).text
 
 
 def test_a_silent_node_is_named_where_it_alone_has_the_code(scheduler, hourly):
