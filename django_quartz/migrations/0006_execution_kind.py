@@ -5,6 +5,8 @@ from typing import Any
 from django.db import migrations, models
 from django.db.models import Q
 
+from django_quartz.models.indexes import SparseIndex
+
 _UPDATE = "UPDATE django_quartz_execution SET kind = %s, repeats_id = %s, due_at = %s WHERE id = %s"
 
 
@@ -64,13 +66,16 @@ class Migration(migrations.Migration):
         migrations.RunPython(describe_runs, migrations.RunPython.noop, hints={"model_name": "execution"}),
         migrations.AddIndex(
             model_name="execution",
-            index=models.Index(fields=["kind", "repeats_id"], name="quartz_execution_kind"),
+            index=SparseIndex(
+                fields=["kind", "repeats_id"], name="quartz_execution_kind", only=~Q(kind="regular")
+            ),
         ),
         migrations.AddIndex(
             model_name="execution",
-            index=models.Index(
+            index=SparseIndex(
                 fields=["status", "finished_at", "started_at", "scheduled_time", "job", "id"],
                 name="quartz_execution_times",
+                only=Q(finished_at__isnull=False),
             ),
         ),
     ]

@@ -12,6 +12,7 @@ from django_quartz.jobs.outcome import Status, StopCause
 from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.models.editable import alters_data
 from django_quartz.models.fields import ExactCharField, InstantField
+from django_quartz.models.indexes import SparseIndex
 from django_quartz.models.kind import Kind
 from django_quartz.models.querysets import PrimaryQuerySet, jobs
 from django_quartz.schedules import Missed
@@ -173,11 +174,14 @@ class Execution(models.Model):
         indexes = [
             models.Index(fields=["job", "id"], name="quartz_execution_job"),
             models.Index(fields=["status", "id"], name="quartz_execution_status"),
-            models.Index(fields=["kind", "repeats_id"], name="quartz_execution_kind"),
+            SparseIndex(
+                fields=["kind", "repeats_id"], name="quartz_execution_kind", only=~models.Q(kind="regular")
+            ),
             # It has all that a range of times and the recent failures ask for, so they read no rows.
-            models.Index(
+            SparseIndex(
                 fields=["status", "finished_at", "started_at", "scheduled_time", "job", "id"],
                 name="quartz_execution_times",
+                only=models.Q(finished_at__isnull=False),
             ),
         ]
 

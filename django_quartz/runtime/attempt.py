@@ -5,7 +5,7 @@ import os
 import threading
 import traceback
 from asyncio import CancelledError
-from contextlib import ExitStack
+from contextlib import nullcontext
 from datetime import datetime
 from typing import Any
 
@@ -29,7 +29,7 @@ from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Instance, Target
 from django_quartz.jobs.values import storable_result, storable_text
 from django_quartz.runtime.coroutines import completed
-from django_quartz.runtime.hooks import call_each, enter_each
+from django_quartz.runtime.hooks import arounds, call_each
 from django_quartz.runtime.run import Failure, Report
 from django_quartz.runtime.run_data import RunData, load_map
 from django_quartz.runtime.shared import Runtime
@@ -38,6 +38,8 @@ from django_quartz.runtime.stop import Stop
 from django_quartz.store.checkpoints import Fenced
 from django_quartz.store.ending import Ending
 from django_quartz.store.firing import Firing
+
+_NO_AROUNDS = nullcontext()
 
 
 class TransactionLeftOpen(Exception):
@@ -117,7 +119,7 @@ class Attempt:
 
     def execute(self, guard: TransactionGuard) -> Ending:
         started_at, self._thread = self.runtime.clock.now(), threading.get_ident()
-        self._stop.set_connections(guard.connections)
+        self._stop.connections = guard.connections
         token = current_log.set(self._log)
         try:
             context = self._context()
@@ -130,7 +132,8 @@ class Attempt:
             return self._fault(error, started_at)
         finally:
             current_log.reset(token)
-            self._stop.set_connections(())
+            self._stop.connections = ()
+            self._stop.wait_for_cancelling()  # Or the next run's query could be hit.
 
     def _fault(self, error: BaseException, started_at: datetime) -> Ending:
         """The ending of a run that the scheduler couldn't start or wind up. Trying again wouldn't help."""
@@ -213,9 +216,8 @@ class Attempt:
         """Calls the job once, inside its listeners' around()."""
         result = failure = None
         try:
-            with guard, ExitStack() as arounds:
+            with guard, arounds(listeners, context) if listeners else _NO_AROUNDS:
                 try:
-                    enter_each(listeners, arounds, context)
                     instance = instance or target.instantiate()
                     result = storable_result(self._execute(instance, context))
                 except BaseException as error:

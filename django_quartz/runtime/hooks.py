@@ -1,8 +1,9 @@
 """Loads listeners and plugins, and calls them so that none can harm a run or another listener."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -72,17 +73,28 @@ def call_each(
     return answers
 
 
-def enter_each(listeners: Iterable[Listener], stack: ExitStack, context: JobContext) -> None:
-    """Enters each listener's around(), the first outermost."""
-    for listener in listeners:
-        if _overrides(listener, "around"):
-            manager = listener.around(context)  # type: ignore[union-attr]
-            if not isinstance(manager, AbstractContextManager):
-                raise TypeError(
-                    f"{path_of(type(listener))}.around() must return a context manager that isn't async. "
-                    "Put @contextmanager on it."
-                )
-            stack.enter_context(manager)
+@contextmanager
+def arounds(listeners: Iterable[Listener], context: JobContext) -> Iterator[None]:
+    """Enters each listener's around(), the first outermost. If one raises, no other can swallow that."""
+    with ExitStack() as stack:
+        try:
+            for listener in listeners:
+                if _overrides(listener, "around"):
+                    stack.enter_context(_around(listener, context))
+        except BaseException:
+            stack.__exit__(*sys.exc_info())
+            raise
+        yield
+
+
+def _around(listener: Any, context: JobContext) -> AbstractContextManager[object]:
+    manager = listener.around(context)
+    if not isinstance(manager, AbstractContextManager):
+        raise TypeError(
+            f"{path_of(type(listener))}.around() must return a context manager that isn't async. "
+            "Put @contextmanager on it."
+        )
+    return manager
 
 
 def hears_of_runs(listener: Listener) -> bool:

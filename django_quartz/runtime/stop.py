@@ -27,9 +27,10 @@ class Stop:
         self._was_told = self._cancelled_queries = False
         self._hook: Callable[[], Any] | None = None
         self._sleepers: list[Callable[[], object]] = []
-        self._connections: Sequence[BaseDatabaseWrapper] = ()
+        #: Those of its thread, while the run lasts.
+        self.connections: Sequence[BaseDatabaseWrapper] = ()
         self._lock = threading.Lock()
-        #: Held while queries are being cancelled, so that none of the next run's is.
+        #: Held while queries are being cancelled.
         self._cancelling = threading.Lock()
 
     # From other threads.
@@ -62,7 +63,7 @@ class Stop:
         def cancel() -> None:
             with self._cancelling:
                 self._cancelled_queries = True
-                for connection in self._connections:
+                for connection in self.connections:
                     if sessions.cancel_query_of(connection):
                         self._was_told = True
 
@@ -106,9 +107,11 @@ class Stop:
             self._hook = hook
             return self.cause is not None
 
-    def set_connections(self, connections: Sequence[BaseDatabaseWrapper]) -> None:
-        with self._cancelling:
-            self._connections = connections
+    def wait_for_cancelling(self) -> None:
+        """A query may fail before the call that cancelled it has returned."""
+        if self._cancelled_queries:
+            with self._cancelling:
+                pass
 
     async def cancellable(self, job: Awaitable[Any]) -> Any:
         self.task, self.loop_thread = asyncio.current_task(), threading.get_ident()
@@ -119,8 +122,8 @@ class Stop:
 
     def told(self, error: BaseException | None) -> StopCause | None:
         """Why the job was asked to stop, if it has heard. Only by its error does SQLite show a cancel."""
-        with self._cancelling:  # A query may fail before the call that cancelled it has returned.
-            has_heard = self._was_told or (self._cancelled_queries and isinstance(error, DatabaseError))
+        self.wait_for_cancelling()
+        has_heard = self._was_told or (self._cancelled_queries and isinstance(error, DatabaseError))
         return self.cause if has_heard else None
 
     def _add_sleeper(self, wake: Callable[[], object]) -> bool:

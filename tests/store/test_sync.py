@@ -24,8 +24,9 @@ def count(context):
 @pytest.fixture
 def release(db, monkeypatch):
     """A node that declares these jobs and no others."""
-    shop = registry.resolve("testproject.shop.jobs.award_points")
-    registry.discard(shop.path)
+    shops = [target for target in registry if target.declaration and target.path.startswith("testproject.")]
+    for target in shops:
+        registry.discard(target.path)
 
     @contextmanager
     def start(hour=0, calendars=None, **jobs):
@@ -33,7 +34,8 @@ def release(db, monkeypatch):
             yield node
 
     yield start
-    registry.add(shop)
+    for target in shops:
+        registry.add(target)
 
 
 def fired(runs):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,7 @@ def own_path(code: object) -> str:
 
 def outermost(function: Any) -> Callable[..., Any]:
     """The function with the decorators that stand above `@job` too, such as `transaction.atomic`."""
-    named: Any = inspect.getmodule(function)
+    named: Any = sys.modules.get(getattr(function, "__module__", ""))
     for name in getattr(function, "__qualname__", "").split("."):
         named = getattr(named, name, None)
     if named is not function and not tasks.is_task(named) and wraps(named, function):

@@ -46,8 +46,11 @@ def import_hooks() -> None:
 
 
 def serve(line: Line) -> NoReturn:
-    send(line.talk, "ready")
-    order = Order.from_json(receive(line.talk)[1])
+    try:
+        send(line.talk, "ready")
+        order = Order.from_json(receive(line.talk)[1])
+    except (OSError, EOFError):  # The node has died meanwhile.
+        os._exit(1)
     _settle_in(order, line)
     attempt = _ChildAttempt(order, line.reports)
     threading.Thread(target=_listen, args=(line.talk, attempt), name="quartz-line", daemon=True).start()
