@@ -1,5 +1,6 @@
 """A fault in planning, starting or ending one run is that run's. Other jobs keep their times."""
 
+import math
 import tracemalloc
 from contextlib import contextmanager
 
@@ -48,6 +49,18 @@ def test_a_retry_that_cannot_be_scheduled_is_told_of_and_the_data_is_kept(beside
     assert run.status == "failed"
     assert run.reason.startswith("RuntimeError: no (nothing follows it) retry_delay: Must be a number")
     assert run.job.data == {"n": 1}
+
+
+@pytest.mark.parametrize("delay", ["inf", "-inf", "nan"])
+def test_a_delay_that_is_no_number_does_not_keep_a_late_attempt_from_running(beside_a_sound_job, delay):
+    if connection.vendor == "mysql":
+        pytest.skip("It can't store one.")
+    make_job(retries=9).run_now()
+    JobDetail.objects.update(retry_delay=float(delay))
+    Trigger.objects.update_locked(attempt=5)
+    [run] = beside_a_sound_job()
+    assert (run.status, run.attempt) == ("succeeded", 5)
+    assert run.retry_after is None or math.isfinite(run.retry_after)
 
 
 @pytest.mark.parametrize("model", [JobDetail, Trigger])

@@ -1,6 +1,7 @@
 """Works out what claiming a due trigger would write."""
 
 import json
+import math
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -187,7 +188,7 @@ def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member,
         "recoveries": firing.recoveries,
         "recovering": firing.recovering,
         "recoverable": firing.options.recover,
-        "retry_after": delay_if_interrupted(firing.options, firing.attempt, firing.recoveries),
+        "retry_after": _retry_after(firing),
         "in_process": firing.options.process,
         "data": job_data | trigger_data,
         "overridden": {key: job_data[key] for key in trigger_data if key in job_data},
@@ -199,6 +200,15 @@ def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member,
         "log": "",
         "stop_cause": "",
     }
+
+
+def _retry_after(firing: Firing) -> float | None:
+    """An option that update() has let through costs the run its retry. It mustn't fail the claim."""
+    try:
+        delay = delay_if_interrupted(firing.options, firing.attempt, firing.recoveries)
+    except (TypeError, ValueError):  # SQLite stores text in any column.
+        return None
+    return delay if delay is not None and math.isfinite(delay) else None
 
 
 def _read_map(text: str) -> dict[str, Any]:
