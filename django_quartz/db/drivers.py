@@ -82,6 +82,32 @@ def before_each_call(driver: Any, name: str, callback: Callable[..., None]) -> N
     setattr(driver, name, tell_and_call)
 
 
+def telling_cursor(factory: Any, name: str, callback: Callable[..., None]) -> Any:
+    """On PostgreSQL. Returns a `cursor_factory` that calls `callback` before its method of that name."""
+
+    def tell_and_call(cursor: Any, *arguments: Any, **keywords: Any) -> Any:
+        callback(*arguments, *keywords.values())
+        return getattr(factory, name)(cursor, *arguments, **keywords)
+
+    return type(factory.__name__, (factory,), {name: tell_and_call})
+
+
+def remember_hooks(driver: Any) -> Callable[[], None]:
+    """Returns a function that takes away the handlers and factories which the driver is given from now on."""
+    factories = {name: getattr(driver, name, None) for name in _OPTIONS if name.endswith("_factory")}
+    lengths = [(each, len(each)) for each in private.drivers_lists(driver)]
+
+    def restore() -> None:
+        for name, factory in factories.items():
+            if getattr(driver, name, None) is not factory:
+                setattr(driver, name, factory)
+        for handlers, length in lengths:
+            while len(handlers) > length:
+                handlers.pop()
+
+    return restore
+
+
 def options_of(driver: Any) -> Callable[[], object]:
     """Returns a quick way to read what code may set on a driver's connection, or leave waiting in it."""
     read = attrgetter("__class__", *[name for name in _OPTIONS if hasattr(driver, name)])
@@ -115,6 +141,16 @@ def run_script(connection: BaseDatabaseWrapper, script: str) -> None:
             raise OperationalError(result.error_message.decode(errors="replace"))
         while driver.pgconn.notifies():
             pass
+
+
+def is_reading_sqlite(driver: Any) -> bool:
+    """Whether a cursor has rows left. SQLite tells only by refusing to replace a function meanwhile."""
+    try:
+        for _ in range(2):
+            driver.create_function("quartz_probe", 0, int)
+    except driver.OperationalError:
+        return True
+    return False
 
 
 def is_quiet(connection: BaseDatabaseWrapper) -> bool:

@@ -100,15 +100,18 @@ def _before_fork() -> None:
     state.turn.wait_for(lambda: not state.opening, _LONGEST_WAIT)  # Until then, a driver shows no socket.
     state.inherited = list(state.opened.items())
     in_use = [each for each in state.opened if each.vendor == "sqlite" and each.connection is not None]
-    files = {each.settings_dict["NAME"] for each in in_use}
-    for own in connections.all(initialized_only=True):
-        if private.atomic_depth(own):  # It would wait for itself.
-            files.discard(own.settings_dict["NAME"])
-    for file in files:
-        _lock_sqlite(file, state.sqlite_locks)
+    modes = {each.settings_dict["NAME"]: "EXCLUSIVE" for each in in_use}
+    for own in connections.all(initialized_only=True):  # It mustn't wait for itself.
+        file = own.settings_dict["NAME"]
+        if private.atomic_depth(own):
+            modes.pop(file, None)
+        elif own in in_use and file in modes and drivers.is_reading_sqlite(own.connection):
+            modes[file] = "IMMEDIATE"  # With no writer, at least the child can read.
+    for file, mode in modes.items():
+        _lock_sqlite(file, mode, state.sqlite_locks)
 
 
-def _lock_sqlite(file: str, locks: list[sqlite3.Connection]) -> None:
+def _lock_sqlite(file: str, mode: str, locks: list[sqlite3.Connection]) -> None:
     """SQLite notes its locks in memory, so a child would wait for ever for one that another thread had.
 
     While we have the only lock, no other thread has any. And this one the child can give up.
@@ -118,7 +121,7 @@ def _lock_sqlite(file: str, locks: list[sqlite3.Connection]) -> None:
         deadline = time.monotonic() + _LONGEST_WAIT
         while not lock.in_transaction and time.monotonic() < deadline:
             try:
-                lock.execute("BEGIN EXCLUSIVE")
+                lock.execute(f"BEGIN {mode}")
             except sqlite3.OperationalError:
                 time.sleep(PATIENCE_SECONDS / 4)
 

@@ -93,11 +93,11 @@ def settle_sqlites_json_support() -> None:
     """Django asks in a transaction, and takes "database is locked" for a no. The library knows."""
     import sqlite3
 
-    from django.db.backends.sqlite3 import features
+    from django.db.backends.sqlite3 import base  # Its features module can't be imported first.
 
     with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as scratch:
         scratch.execute("SELECT JSON('{}')")
-        features.DatabaseFeatures.supports_json_field = True
+        base.DatabaseWrapper.features_class.supports_json_field = True
 
 
 def began_with_write_lock(connection: Any) -> bool:
@@ -278,9 +278,23 @@ def wrap_connecting(connection: BaseDatabaseWrapper, *wrappers: Callable[..., An
         wrap_method(connection, name, wrapper)
 
 
-def initialise(connection: BaseDatabaseWrapper) -> None:
-    """Django's set-up of a new session, such as `assume_role`."""
-    connection.init_connection_state()
+def connect_again(connection: BaseDatabaseWrapper, parameters: dict[str, Any]) -> None:
+    """Takes an open connection through all of its backend's connect(), except the opening itself."""
+    driver, attributes = connection.connection, vars(connection)
+    stand_ins = {"get_connection_params": parameters.copy, "get_new_connection": lambda _: driver}
+    replaced = {name: attributes[name] for name in stand_ins if name in attributes}
+    attributes.update(stand_ins)
+    try:
+        type(connection).connect(connection)
+    finally:
+        for name in stand_ins:
+            del attributes[name]
+        attributes.update(replaced)
+
+
+def has_djangos_set_up(connection: BaseDatabaseWrapper) -> bool:
+    """Whether its backend adds nothing to that step of connecting."""
+    return type(connection).init_connection_state.__module__.startswith("django.")
 
 
 def settle_time_zone(connection: BaseDatabaseWrapper) -> object:
@@ -295,7 +309,7 @@ def is_fact_about_server(connection: BaseDatabaseWrapper, name: str) -> bool:
     return is_djangos and not name.startswith("timezone")
 
 
-def drivers_lists(driver: Any) -> list[Sized]:
+def drivers_lists(driver: Any) -> list[Any]:
     """The handlers and the unread notifications, which psycopg documents no way to list."""
     found = [getattr(driver, name, None) for name in ("notifies", "_notifies_backlog")]
     found += [getattr(driver, name, None) for name in ("_notify_handlers", "_notice_handlers")]

@@ -17,7 +17,7 @@ from django_quartz.db.clean.stored_code import Lookups
 from django_quartz.models import Calendar
 from django_quartz.signals import execution_finished
 from tests.cluster.harness import database_settings, moved_to, wait_for_statuses
-from tests.cluster.marks import needs_postgresql, needs_server
+from tests.cluster.marks import needs_mysql, needs_postgresql, needs_server
 from tests.db.sessions_site import jobs
 from tests.db.test_server_setups import role
 from tests.servers import PgBouncer
@@ -49,6 +49,10 @@ CHANGES = {
         "setting": ("SET sql_mode = 'ANSI_QUOTES'", "SELECT @@sql_mode"),
         "zone": ("/* why */ set session time_zone = '+09:00'", "SELECT @@time_zone"),
         "variable": ("SELECT @who := 'a'", "SELECT @who"),
+        "numbers": (
+            "SET long_query_time = 1.5, @@max_sort_length = 99, foreign_key_checks = 0",
+            "SELECT CONCAT(@@long_query_time, @@max_sort_length, @@foreign_key_checks)",
+        ),
         "variable by into": ("SELECT 1 INTO @who", "SELECT @who"),
         "temporary table": ("CREATE TEMPORARY TABLE scratch (a int)", "SELECT COUNT(*) FROM scratch"),
         "lock": ("SELECT GET_LOCK(DATABASE(), 0)", "SELECT IS_FREE_LOCK(DATABASE())"),
@@ -67,6 +71,7 @@ NODES_CHANGES = {
         "database": ("USE information_schema", "SELECT DATABASE()"),
         "prepared": ("PREPARE mine FROM 'SELECT 1'", "EXECUTE mine"),
         "second statement": ("SELECT 1; SET @who = 1", "SELECT @who"),
+        "between quotes": ("SELECT 1 AS `'`, '\\\\' /* ' */; SET @who = 1 -- '", "SELECT @who"),
         "isolation": ("SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE", "SELECT @@tx_isolation"),
     },
     "sqlite": {
@@ -183,6 +188,22 @@ def test_a_test_keeps_what_it_had_set_itself(run_in_test):
     assert vars(connections["default"]).pop("mark") == "the test's"
     assert look(query) not in (None, "refused")
     ask(f"DROP {'TEMPORARY' if connection.vendor == 'mysql' else ''} TABLE scratch")
+
+
+@needs_mysql
+def test_a_word_that_is_also_a_variables_name_does_not_stop_a_tests_clock(run_in_test):
+    run_in_test(lambda: ask("CREATE TEMPORARY TABLE stage (id int, timestamp datetime)"))
+
+    assert ask("SELECT NOW(6)") < ask("SELECT NOW(6)")
+
+
+@needs_mysql
+def test_a_value_that_looks_like_a_statement_costs_no_session(run):
+    def search():
+        Calendar.objects.filter(name="it's \\'; SET @a := 1 /*! (X11; Linux)").count()
+        return ask("SELECT CONNECTION_ID()")
+
+    assert len({run(search) for _ in range(3)}) == 1
 
 
 def test_so_does_what_it_does_through_the_driver_alone(run):
@@ -477,3 +498,51 @@ def test_a_pooler_of_sessions_resets_one_that_a_job_has_changed_and_no_other(tra
         for _ in range(2):
             run(set_for_a_transaction)
         assert opened[0] is opened[1]
+
+
+@pytest.mark.slow
+@needs_postgresql
+def test_so_it_does_after_the_databases_own_code_has_changed_it(transactional_db):
+    def call(function, *arguments):
+        with connection.cursor() as cursor:
+            cursor.callproc(function, arguments)
+
+    def write_harmlessly():
+        ask("INSERT INTO sly.stamped VALUES (1)")
+        call("lower", "A")
+        opened.append(connection.connection)
+
+    opened, query = [], CHANGES["custom setting"][1]
+    create = """
+        CREATE SCHEMA sly;
+        CREATE FUNCTION enter(who text) RETURNS text RETURN set_config('app.who', who, false);
+        CREATE VIEW sly.entering AS SELECT enter('a');
+        CREATE TABLE sly.watched (a int);
+        CREATE FUNCTION sly.on_write() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN SET app.who = 'a'; RETURN NULL; END $$;
+        CREATE TRIGGER watching AFTER INSERT ON sly.watched EXECUTE FUNCTION sly.on_write();
+        CREATE TABLE sly.stamped (a int);
+        CREATE FUNCTION sly.stamp() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN UPDATE sly.stamped SET a = 2; RETURN NULL; END $$;
+        CREATE TRIGGER stamping AFTER INSERT ON sly.stamped EXECUTE FUNCTION sly.stamp()
+    """
+    with (
+        PgBouncer(database_settings(), pool_mode="session") as bouncer,
+        moved_to(**bouncer.database),
+        one_thread() as run,
+    ):
+        run(lambda: ask(create))
+        try:
+            for change in (
+                lambda: ask("SELECT enter('a')"),
+                lambda: ask("SELECT * FROM sly.entering"),
+                lambda: ask("INSERT INTO sly.watched VALUES (1)"),
+                lambda: call("enter", "a"),
+                lambda: call("set_config", "app.who", "a", False),
+            ):
+                assert_taken_back(run, change, query)
+            for _ in range(2):
+                run(write_harmlessly)
+            assert opened[0] is opened[1]
+        finally:
+            ask("DROP SCHEMA sly CASCADE; DROP FUNCTION enter")

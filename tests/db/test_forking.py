@@ -1,14 +1,18 @@
 """What the children of jobs get of their node's connections."""
 
+import os
 import socket
 
 import psutil
 import pytest
 from django.db import connection
 
+from django_quartz.db import forking
 from django_quartz.models import Calendar
 from tests.cluster.harness import sessions, wait_for_statuses
+from tests.cluster.marks import needs_sqlite
 from tests.db.sessions_site import jobs
+from tests.db.test_clean_sessions import one_thread
 from tests.support import make_job, wait_until
 
 pytestmark = pytest.mark.slow
@@ -27,6 +31,35 @@ def test_children_query_on_connections_of_their_own_and_disturb_none_of_the_node
     assert Calendar.objects.count() == 6
     assert node.terminate() == 0
     assert cluster.complaints == []
+
+
+@needs_sqlite
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_a_fork_does_not_wait_for_the_jobs_own_loop(transactional_db, monkeypatch):
+    for name in "abc":
+        Calendar.objects.create(name=name)
+    got_lock, unlock = [], forking._unlock_sqlite
+
+    def note_and_unlock(state):
+        got_lock.extend(lock.in_transaction for lock in state.sqlite_locks)
+        unlock(state)
+
+    def fork_for_each():
+        counts = []
+        for _ in Calendar.objects.iterator(chunk_size=1):
+            if not (child := os.fork()):
+                try:
+                    os._exit(Calendar.objects.count())
+                finally:
+                    os._exit(99)
+            counts.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        return counts
+
+    monkeypatch.setattr(forking, "_unlock_sqlite", note_and_unlock)
+    with one_thread() as run:
+        assert run(fork_for_each) == [3] * 3
+
+    assert got_lock == [True] * 3
 
 
 @pytest.mark.parametrize("way", ["fork", "program"])

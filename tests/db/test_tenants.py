@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 import pytest
+from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 
 from django_quartz.models import JobDetail
@@ -41,12 +42,12 @@ def start(request, cluster):
         cursor.execute("DROP SCHEMA a, b CASCADE; DROP TABLE customer")
 
 
-def read(name, process=False, **data):
+def read(name, process=False, target="read", **data):
     """Returns the schema, the customer and the session that a run saw."""
     detail = make_job(name=name, data=data, process=process)
     with transaction.atomic():  # This process can't load the site's code.
         detail.run_now()
-        JobDetail.objects.filter(pk=detail.pk).update(target=f"{SITE}.jobs.read")
+        JobDetail.objects.filter(pk=detail.pk).update(target=f"{SITE}.jobs.{target}")
     [run] = wait_for_statuses(detail, "succeeded")
     return run.result
 
@@ -59,6 +60,21 @@ def test_a_tenant_that_a_job_sets_does_not_reach_the_next(start):
 
     assert [result[:2] for result in seen] == [[schema or "public"] * 2 for schema in schemas]
     assert len({session for _, _, session in seen[1:]}) == 1
+
+
+def test_nor_do_its_content_types(start):
+    shared = ContentType.objects.create(app_label="sales", model="order").id
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "CREATE TABLE a.django_content_type AS "
+            "SELECT id + 1000 AS id, app_label, model FROM django_content_type"
+        )
+    start()
+    schemas = ["a", None, "a", None]
+
+    seen = [read(f"job-{n}", target="find_content_type", enter=schema) for n, schema in enumerate(schemas)]
+
+    assert seen == [shared + 1000, shared] * 2
 
 
 def test_a_listener_puts_each_run_in_the_tenant_that_its_data_names(start, cluster):

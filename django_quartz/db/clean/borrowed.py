@@ -5,31 +5,18 @@ for that bypass Django, where a test may be counting them.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from django.db import Error
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_quartz.db import drivers, private
-from django_quartz.db.clean import statements
+from django_quartz.db.clean import postgresql_state, statements
 from django_quartz.db.clean.snapshot import Snapshot
 
-_POSTGRESQL_SETTINGS = """
-    SELECT name, setting FROM pg_settings
-    WHERE context IN ('user', 'superuser') AND NOT starts_with(name, 'transaction_')
-    UNION ALL SELECT 'role', current_setting('role')
-"""
-_POSTGRESQL_REMOVALS = """
-    SELECT format('DROP TABLE IF EXISTS pg_temp.%I CASCADE', relname) FROM pg_class
-    WHERE relnamespace = pg_my_temp_schema() AND relkind = 'r'
-    UNION ALL SELECT format('DEALLOCATE %I', name) FROM pg_prepared_statements WHERE from_sql
-    UNION ALL SELECT format('CLOSE %I', name) FROM pg_cursors WHERE name <> '' AND name !~ '^_django_curs'
-    UNION ALL SELECT format('UNLISTEN %I', channel) FROM pg_listening_channels() AS channel
-    UNION ALL SELECT 'SELECT pg_advisory_unlock_all()' FROM pg_locks
-    WHERE locktype = 'advisory' AND pid = pg_backend_pid()
-"""
 _SQLITE_REMOVALS = """
     SELECT printf('DROP %s IF EXISTS temp."%w"', type, name) FROM sqlite_temp_master WHERE sql IS NOT NULL
     UNION ALL SELECT printf('DETACH "%w"', name) FROM pragma_database_list WHERE seq > 1
@@ -38,11 +25,8 @@ _SQLITE_SETTINGS = (
     *("automatic_index", "busy_timeout", "cache_size", "foreign_keys", "ignore_check_constraints"),
     *("query_only", "recursive_triggers", "reverse_unordered_selects"),
 )
-#: What the database doesn't list, so that its name is taken from the statement.
-_CUSTOM_SETTING = re.compile(r"(?:set\s+(?:session\s+|local\s+)?|set_config\W+|[\[(]')(\w+\.[\w.]+)")
-_MYSQL_VARIABLE = re.compile(
-    r"(?:set\s|,|into\s)\s*(?:session\s+|local\s+|@@session\.|@@)?(@?\w+)|(@\w+)\s*:="
-)
+#: MySQL doesn't list these, so their names are taken from the statement.
+_MYSQL_USER_VARIABLE = re.compile(r"(?<![@\w])@[\w$.]+")
 _MYSQL_TEMPORARY_TABLE = re.compile(
     r"create\s+(?:or\s+replace\s+)?temporary\s+table\s+(?!if\s)(`[^`]+`|\w+)", re.I
 )
@@ -84,6 +68,8 @@ class _Changes:
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self._connection = connection
+        #: The names of the settings that the database tells of only when it is asked for each.
+        self._unlisted = set[str]()
         self._settings, self._removals = self.settings(), self.removals()
 
     def settings(self) -> dict[str, Any]:
@@ -100,14 +86,19 @@ class _Changes:
         pass
 
     def take_back(self) -> None:
-        now = self.settings()
+        then, now = self._settings, self.settings()
         # The role first, since another may not be allowed the rest.
-        for name, value in sorted(self._settings.items(), key=lambda setting: setting[0] != "role"):
-            if now.get(name) != value:
-                self._attempt(self.set, name, value)
+        for name in sorted(then | now, key=lambda name: name != "role"):
+            if now.get(name) != then.get(name):
+                self._attempt(self.set, name, then.get(name))
         for statement in self.removals():
             if statement not in self._removals:
                 self._attempt(self._ask, statement)
+
+    def _follow(self, names: Iterable[str]) -> None:
+        if new := set(names) - self._unlisted:
+            self._unlisted |= new
+            self._settings |= {name: value for name, value in self.settings().items() if name in new}
 
     def _attempt(self, change: Callable[..., object], *arguments: Any) -> None:
         """A transaction rules some changes out. On PostgreSQL, trying mustn't spoil it."""
@@ -127,53 +118,41 @@ class _Changes:
 
 
 class _PostgresChanges(_Changes):
-    _custom: frozenset[str] = frozenset()
-
     def settings(self) -> dict[str, Any]:
-        return dict(self._ask(_POSTGRESQL_SETTINGS)) | {name: self._read(name) for name in self._custom}
+        return postgresql_state.settings(self._connection, ["role", *self._unlisted])
 
     def set(self, name: str, value: Any) -> None:
-        self._ask("SELECT set_config(%s, %s, false)", [name, value])
+        self._ask("SELECT set_config(%s, %s, false)", [name, value])  # NULL resets it.
 
     def removals(self) -> list[str]:
-        return [statement for (statement,) in self._ask(_POSTGRESQL_REMOVALS)]
+        return postgresql_state.removals(self._connection)
 
     def expect(self, sql: str, params: Any) -> None:
-        for name in _CUSTOM_SETTING.findall(statements.lower(f"{sql} {params}")):
-            self._custom |= {name}
-            self._settings.setdefault(name, self._read(name))
-
-    def _read(self, name: str) -> Any:
-        return self._ask("SELECT current_setting(%s, true)", [name])[0][0]
+        self._follow(postgresql_state.custom_names(sql, params))
 
 
 class _MysqlChanges(_Changes):
-    _variables: frozenset[str] = frozenset()
     _made: tuple[str, ...] = ()
 
     def settings(self) -> dict[str, Any]:
-        return {name: self._read(name) for name in self._variables}
+        # Those without a global value, such as `timestamp`, change by themselves. Autocommit is Django's.
+        names = {name for name, _ in self._ask("SHOW GLOBAL VARIABLES")} - {"autocommit"}
+        found = {name: value for name, value in self._ask("SHOW SESSION VARIABLES") if name in names}
+        return found | {name: self._ask(f"SELECT {name}")[0][0] for name in self._unlisted}
 
     def set(self, name: str, value: Any) -> None:
-        self._ask(f"SET {name} = %s", [value])
+        is_number = name not in self._unlisted and re.fullmatch(r"\d+(\.\d+)?", value or "")
+        self._ask(f"SET {name} = %s", [Decimal(value) if is_number else value])
 
     def removals(self) -> list[str]:
         return list(self._made)
 
     def expect(self, sql: str, params: Any) -> None:
-        for found in _MYSQL_VARIABLE.findall(statements.lower(sql)):
-            name = "".join(found)
-            name = name if name.startswith("@") else f"@@session.{name}"
-            with suppress(Error):  # The word was no variable.
-                self._settings.setdefault(name, self._read(name))
-                self._variables |= {name}
+        self._follow(_MYSQL_USER_VARIABLE.findall(statements.lower(sql)))
         for table in _MYSQL_TEMPORARY_TABLE.findall(str(sql)):
             self._made += (f"DROP TEMPORARY TABLE IF EXISTS {table}",)
         if "get_lock" in statements.lower(sql):
             self._made += ("DO RELEASE_ALL_LOCKS()",)
-
-    def _read(self, name: str) -> Any:
-        return self._ask(f"SELECT {name}")[0][0]
 
 
 class _SqliteChanges(_Changes):

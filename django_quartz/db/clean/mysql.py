@@ -8,7 +8,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django_quartz.db import drivers
 from django_quartz.db.clean import statements
 from django_quartz.db.clean.session import Session
-from django_quartz.db.clean.stored_code import Lookups, Names
+from django_quartz.db.clean.stored_code import Lookups, Names, with_their_users
 
 #: A run that sends more takes so long that a new session costs it little.
 _MOST_STATEMENTS, _MOST_BYTES = 500, 2**20
@@ -64,13 +64,20 @@ class MysqlSession(Session):
 
     def _may_have_changed(self) -> bool:
         sent = [statements.lower(statement) for statement in self._sent]
-        if any(map(statements.may_change_session, sent)):
+        if any(map(self._may_change_session, sent)):
             if any("create" in statement for statement in sent):
                 stored_code.forget(self.connection.alias)
             return True
         in_any, in_writes = stored_code.get(self.connection.alias, self._read_stored_code)
         writes = [statement for statement in sent if not statements.is_read(statement)]
         return in_any.occur_in(sent) or in_writes.occur_in(writes) or self._temporary_tables.occur_in(writes)
+
+    def _may_change_session(self, lowered: str) -> bool:
+        if not statements.may_change_session(lowered):
+            return False
+        # The driver has filled in the values, and one may hold a semicolon.
+        has_escapes = len(self.driver.escape_string("\\")) == 2  # Not with NO_BACKSLASH_ESCAPES.
+        return not has_escapes or statements.may_change_session(statements.without_mysql_strings(lowered))
 
     def _read_stored_code(self) -> tuple[Names, Names]:
         rows = [
@@ -79,13 +86,6 @@ class MysqlSession(Session):
         ]
         functions = {name for kind, name, _ in rows if kind == "function"}
         tables = {name for kind, name, _ in rows if kind == "trigger"}
-        views = {name: text for kind, name, text in rows if kind == "view"}
-        in_any = _with_their_views(functions | {"get_lock"}, views) - {"get_lock"}
-        return Names(in_any), Names(_with_their_views(tables, views))
-
-
-def _with_their_views(names: set[str], views: dict[str, str]) -> set[str]:
-    """Adds the views that use them, however indirectly, and those whose text we may not see."""
-    used = Names(names)
-    users = {view for view, text in views.items() if not text or used.occur_in([text])}
-    return names if users <= names else _with_their_views(names | users, views)
+        views = [(name, text) for kind, name, text in rows if kind == "view"]
+        in_any = with_their_users(functions | {"get_lock"}, views) - {"get_lock"}
+        return Names(in_any), Names(with_their_users(tables, views))

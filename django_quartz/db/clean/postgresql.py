@@ -1,27 +1,28 @@
 """PostgreSQL resets a session in one round trip, so it does unless a run has surely only read tables."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_quartz.db import dedicated, drivers, private
-from django_quartz.db.clean import statements
+from django_quartz.db.clean import postgresql_state, statements
+from django_quartz.db.clean.pooled import PooledUse
 from django_quartz.db.clean.session import Session
 from django_quartz.db.clean.stored_code import Lookups, Names
 
 #: DISCARD ALL, but that stands alone, and drops the plans of foreign keys and functions.
 _RESET = (
     "SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; CLOSE ALL; UNLISTEN *; DISCARD TEMP; "
-    "DISCARD SEQUENCES; SELECT pg_advisory_unlock_all()"
+    "DISCARD SEQUENCES"
 )
 #: For a driver that prepares statements itself, and counts on finding them again.
 _DEALLOCATE_THE_JOBS = (
     "DO $$ DECLARE found text; BEGIN FOR found IN SELECT name FROM pg_prepared_statements WHERE from_sql "
     "LOOP EXECUTE format('DEALLOCATE %I', found); END LOOP; END $$"
 )
-#: Django, psycopg2 and we set these on a new session.
-_FIRST_SETTINGS = ("TimeZone", "DateStyle", "application_name")
+#: Set last, since they may be allowed less, and in this order, since a new user resets the role.
+_IDENTITY = ("session_authorization", "role")
 #: Reading these may run any code.
 _VIEWS_AND_POLICIES = """
     SELECT DISTINCT relname FROM pg_class WHERE (relkind = 'v' OR relrowsecurity)
@@ -41,11 +42,51 @@ class PostgresSession(Session):
         self._our_wrappers = private.count_wrappers(connection) + 1
         self._reads: list[str] = []
         self._is_reading = self._was_changed = False
+        self._custom_names: set[str] = set()
+        self._first_settings: dict[str, str] = {}
+        #: Whether it began with something that the script can't bring back, such as a temporary table.
+        self._has_more_than_settings = False
+        self._pooled = PooledUse(connection)
         drivers.before_each_query(connection.vendor, driver, self._note_use)
 
+    @classmethod
+    def open(
+        cls, connection: BaseDatabaseWrapper, open_driver: Callable[..., Any], parameters: dict[str, Any]
+    ) -> Self:
+        """A backend may set things before it returns the driver. Only its statements show custom names."""
+        factory = parameters.get("cursor_factory")
+        if factory is None:
+            return super().open(connection, open_driver, parameters)
+        names: set[str] = set()
+        is_opening = True
+
+        def note(*statement: object) -> None:
+            if is_opening:  # The backend may keep the class, as the base of its own.
+                names.update(postgresql_state.custom_names(*statement))
+
+        telling = drivers.telling_cursor(factory, "execute", note)
+        session = super().open(connection, open_driver, parameters | {"cursor_factory": telling})
+        is_opening, session._custom_names = False, names
+        if session.driver.cursor_factory is telling:
+            session.driver.cursor_factory = factory
+        return session
+
+    def note_beginning(self) -> None:
+        is_known_to_be_pooled = self._own.prepared is self.driver and not self._own.is_direct
+        if self._script or is_known_to_be_pooled:
+            return
+        self._first_settings = postgresql_state.settings(self.connection, [*self._custom_names, *_IDENTITY])
+        self._has_more_than_settings = bool(postgresql_state.removals(self.connection))
+        with private.djangos_errors(self.connection):
+            self.driver.commit()  # For a project that has turned autocommit off.
+
     def settle(self) -> None:
-        self._script = self._script or self._write_script()
-        wrapper = self._execute if self._own.is_direct else self._execute_pooled
+        if self._own.is_direct:
+            self._script = self._script or self._write_script()
+        else:
+            factory = self.driver.cursor_factory
+            self.driver.cursor_factory = drivers.telling_cursor(factory, "callproc", self._pooled.note_call)
+        wrapper = self._execute if self._own.is_direct else self._pooled.execute
         private.wrap_statements(self.connection, wrapper)
         super().settle()
 
@@ -53,14 +94,16 @@ class PostgresSession(Session):
         if not self._own.is_direct:
             # Each statement may reach another session, which others use too. Hanging up is all that we may
             # do: the pooler then forgets our settings, and resets a session that was ours alone.
-            return not self._was_changed
+            return not self._was_changed and not self._pooled.may_have_changed_session()
         self.has_lost_set_up = self._was_changed or self._views_and_policies().occur_in(self._reads)
         if self.has_lost_set_up:
             drivers.run_script(self.connection, self._script)
-        return True
+        return not (self.has_lost_set_up and self._has_more_than_settings)
 
     def forget_use(self) -> None:
         self._reads, self.was_used, self._was_changed = [], False, False
+        if not self._own.is_direct:
+            self._pooled.forget()
 
     def _views_and_policies(self) -> Names:
         return _stored_code.get(self.connection.alias, self._read_views_and_policies)
@@ -72,12 +115,17 @@ class PostgresSession(Session):
 
     def _write_script(self) -> str:
         prepares = getattr(self.driver, "prepare_threshold", None) is not None
-        script = [_RESET, _DEALLOCATE_THE_JOBS if prepares else "DEALLOCATE ALL"]
-        for name in _FIRST_SETTINGS:
-            value = self.driver.info.parameter_status(name)
-            if value:
-                script.append(f"SET {name} = {drivers.quote(value)}")
-        return "; ".join(script)
+        settings = dict(self._first_settings)
+        if nodes_name := self.driver.info.parameter_status("application_name"):
+            settings["application_name"] = nodes_name
+        identity = {name: settings.pop(name) for name in _IDENTITY}
+        if identity != {"session_authorization": self.driver.info.user, "role": "none"}:
+            settings |= identity
+        calls = ["pg_advisory_unlock_all()"]
+        for name, value in settings.items():
+            calls.append(f"set_config({drivers.quote(name)}, {drivers.quote(value)}, false)")
+        deallocate = _DEALLOCATE_THE_JOBS if prepares else "DEALLOCATE ALL"
+        return f"{_RESET}; {deallocate}; SELECT {', '.join(calls)}"
 
     def _note_use(self, *_: object) -> None:
         self.was_used = True
@@ -97,9 +145,3 @@ class PostgresSession(Session):
             return execute(sql, params, many, context)
         finally:
             self._is_reading = False
-
-    def _execute_pooled(self, execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:
-        lowered = statements.lower(sql)
-        if statements.may_change_session(lowered) and not statements.lasts_one_transaction(lowered):
-            self._was_changed = True
-        return execute(sql, *arguments)

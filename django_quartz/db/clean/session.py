@@ -1,7 +1,7 @@
 """One session of a worker, and whether a run has left anything in it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -16,8 +16,17 @@ class Session:
         self.connection, self.driver = connection, driver
         #: Whether it has been used since it was last known to be as new.
         self.was_used = False
-        #: Whether the last reset() also took away what Django and connection_created's receivers had done.
+        #: Whether the last reset() also took away what the backend and connection_created's receivers had done.
         self.has_lost_set_up = False
+
+    @classmethod
+    def open(
+        cls, connection: BaseDatabaseWrapper, open_driver: Callable[..., Any], parameters: dict[str, Any]
+    ) -> Self:
+        return cls(connection, open_driver(parameters))
+
+    def note_beginning(self) -> None:
+        """A reset must bring back what it has now. Any later set-up can be called again."""
 
     def settle(self) -> None:
         """Django and the project have set it up, so this is what "as new" means."""

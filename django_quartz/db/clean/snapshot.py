@@ -3,6 +3,7 @@
 from collections import deque
 from typing import Any
 
+from django.apps import apps
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_quartz.db import private
@@ -31,18 +32,36 @@ class Snapshot:
                 self._contents[name] = self._attributes[name]
         return _equal(self._attributes, self._contents)
 
-    def restore(self) -> None:
+    def changes(self) -> set[str]:
+        """The attributes that have been added, removed or changed since."""
+        if self.holds():
+            return set()
+        now, then = self._attributes, self._contents
+        return self._added() | {name for name in then if name not in now or not _equal(now[name], then[name])}
+
+    def restore(self, only: set[str] | None = None) -> None:
         if self.holds():
             return
+        schema = self._attributes.get("schema_name")
         for name in self._added():
-            del self._attributes[name]
+            if only is None or name in only:
+                del self._attributes[name]
         for name, original in self._objects.items():
-            self._attributes[name] = original
-            if original is not self._contents[name] and not _equal(original, self._contents[name]):
-                _refill(original, _copy(self._contents[name], _DEPTH))
+            if only is None or name in only:
+                self._attributes[name] = original
+                if original is not self._contents[name] and not _equal(original, self._contents[name]):
+                    _refill(original, _copy(self._contents[name], _DEPTH))
+        if not _equal(self._attributes.get("schema_name"), schema):
+            _forget_content_types()
 
     def _added(self) -> set[str]:
         return self._attributes.keys() - self._objects.keys() - self._ignored
+
+
+def _forget_content_types() -> None:
+    """As django-tenants does whenever it changes the schema, since each has ids of its own."""
+    if apps.is_installed("django.contrib.contenttypes"):
+        apps.get_model("contenttypes", "ContentType").objects.clear_cache()
 
 
 def _copy(value: Any, depth: int) -> Any:

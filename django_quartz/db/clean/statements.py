@@ -1,6 +1,6 @@
 """Telling from its text whether a statement may leave something in its session.
 
-Nothing is parsed, so no quoting can hide anything. Such words in a string only cost some work in vain.
+Nothing is parsed. Such words in a string that is left in only cost some work in vain.
 """
 
 import re
@@ -21,6 +21,15 @@ _SIGNS = {
     "temp": re.compile(r"into\s+(?:local\s+|global\s+)?temp|pg_temp"),
     "set_config": re.compile(r"set_config(?!\s*\([^()]*,\s*true\s*\))"),
 }
+#: In the body of a PostgreSQL function. A SET counts where a statement may begin, unlike an UPDATE's.
+_SIGNS_IN_BODY = re.compile(
+    r"\b(?:execute|prepare|listen|load|reset|discard|temp|temporary|pg_temp|with\s+hold)\b|advisory_lock"
+    r"|(?:^|;|\*/|--[^\n]*\n|\b(?:begin|then|else|loop)\b)\s*set\s+(?!\s|local\s|constraints\s)"
+)
+#: A string, or in the group, something else in which a quote begins none.
+_MYSQL_QUOTED = re.compile(
+    r"""'(?:[^'\\]++|\\.)*+'|("(?:[^"\\]++|\\.)*+"|`[^`]*+`|/\*.*?\*/|(?:--\s|#)[^\n]*+)""", re.S
+)
 _READ = re.compile(_START + r"select\b")
 #: Before a bracket: the words and functions that Django's queries are mostly made of.
 _HARMLESS = {
@@ -36,6 +45,15 @@ def may_change_session(lowered: str) -> bool:
     if not _ORDINARY.match(lowered) or _ANOTHER_STATEMENT.search(lowered):
         return True
     return any(hint in lowered and sign.search(lowered) for hint, sign in _SIGNS.items())
+
+
+def body_may_change_session(lowered: str) -> bool:
+    """On PostgreSQL. It doesn't know what the functions do that the body calls."""
+    return bool(_SIGNS_IN_BODY.search(lowered) or _SIGNS["set_config"].search(lowered))
+
+
+def without_mysql_strings(lowered: str) -> str:
+    return _MYSQL_QUOTED.sub(lambda found: found[1] or "''", lowered)
 
 
 def lasts_one_transaction(lowered: str) -> bool:

@@ -17,6 +17,13 @@ class Names:
         return self._pattern is not None and any(map(self._pattern.search, lowered))
 
 
+def with_their_users(names: set[str], code: list[tuple[str, str]]) -> set[str]:
+    """Adds the names whose code uses them, however indirectly, and those whose code we may not see."""
+    used = Names(names)
+    users = {name for name, text in code if not text or used.occur_in([text])}
+    return names if users <= names else with_their_users(names | users, code)
+
+
 class Lookups(Generic[T]):
     """What was last read of each alias's catalogue, for all threads. It is trusted for about a second."""
 

@@ -1,5 +1,6 @@
 from contextlib import contextmanager
 
+from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 from django_tenants.utils import get_public_schema_name, schema_context
 
@@ -23,3 +24,10 @@ def read(context, enter=None):
     with transaction.atomic():
         context.checkpoint(seen=Customer.objects.get().name)
     return [connection.schema_name, Customer.objects.get().name, connection.connection.info.backend_pid]
+
+
+@job
+def find_content_type(enter=None):
+    if enter:
+        connection.set_tenant(Client(schema_name=enter))
+    return ContentType.objects.get_by_natural_key("sales", "order").id
