@@ -71,12 +71,12 @@ class Confirmation:
         may_view = self.rights.get(f"view_{row._meta.model_name}")
         return self.admin.url(type(row), "change", row.pk) if may_view else ""
 
-    def ask(self, title: str, answer: str, **context: Any) -> HttpResponse:
+    def ask(self, rows: Sequence[Model], title: str, answer: str, **context: Any) -> HttpResponse:
         context |= {"title": title, "answer": answer, "sections": self.sections, "now": self.cluster.now}
-        return self.admin.ask_first(self.request, "consequences.html", **context)
+        return self.admin.ask_first(self.request, rows, "consequences.html", **context)
 
     def refuse(self, title: str, **context: Any) -> HttpResponse:
-        return self.ask(title, "", is_refusal=True, **context)
+        return self.ask([], title, "", is_refusal=True, **context)
 
     def _add(self, sentence: str, lines: list[Line], total: int, more_url: str = "") -> None:
         if lines:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin import actions, helpers
+from django.contrib.admin import actions
 from django.contrib.admin.options import IS_POPUP_VAR
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import ValidationError
@@ -22,8 +22,8 @@ from django_quartz.admin.deletion import Deletion
 from django_quartz.admin.editing import transact_view
 from django_quartz.admin.model_admin import QuartzAdmin, Unfit, is_confirmed
 
-#: The confirmation has an input for each row, and a POST may have only so many.
-MAX_DELETED = 900
+#: Django loads the rows, and all that goes with them, in one transaction.
+MAX_DELETED = 1_000
 
 
 class DeletingAdmin(QuartzAdmin):
@@ -53,14 +53,12 @@ class DeletingAdmin(QuartzAdmin):
     )
     def delete_selected(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         rows = self._few(queryset)
-        # By id, so that what is deleted is what was shown, also after "Select all".
-        carried = [("action", "delete_selected"), *((helpers.ACTION_CHECKBOX_NAME, str(r.pk)) for r in rows)]
 
         def delete() -> Any:
             chosen = self.get_queryset(request).filter(pk__in=[row.pk for row in rows])
             return actions.delete_selected(self, request, chosen.defer(*self.list_defer))
 
-        return self._delete_or_ask(request, rows, delete, {"carried": carried})
+        return self._delete_or_ask(request, rows, delete, {})
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """In place of Django's, which loads and names everything that refers to the rows."""
@@ -95,7 +93,9 @@ class DeletingAdmin(QuartzAdmin):
                 refusal.name(_("Other records still need one of these, so none was deleted:"), rows)
         what = {"what": deletion.subject}
         if not refusal:
-            return deletion.confirmation().ask(_("Delete %(what)s?") % what, _("Yes, delete"), **context)
+            return deletion.confirmation().ask(
+                rows, _("Delete %(what)s?") % what, _("Yes, delete"), **context
+            )
         response = refusal.refuse(_("Can't delete %(what)s") % what, **context)
         if is_confirmed(request) and deletion.is_forbidden:
             response.status_code = 403

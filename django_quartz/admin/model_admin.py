@@ -11,7 +11,7 @@ from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import connections, transaction
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext as _
@@ -161,6 +161,8 @@ class QuartzAdmin(_ModelAdmin):
         asked = set(request.POST.getlist("action")) - {""}
         if asked and self.has_view_or_change_permission(request) and asked - set(self.get_actions(request)):
             return stale.turn_back(self, request, stale.NOT_ALLOWED)
+        if is_confirmed(request):
+            request.POST = _with_named_rows(request.POST)  # type: ignore[assignment]
         return super().changelist_view(request, extra_context)
 
     def response_action(self, request: HttpRequest, queryset: QuerySet[Any], **kwargs: Any) -> Any:
@@ -187,7 +189,10 @@ class QuartzAdmin(_ModelAdmin):
         return rows
 
     def operate(self, request: HttpRequest, rows: list[Any], method: str, entry: Any) -> int:
-        """Calls a method of the rows' queryset and logs it, in one transaction. Returns its count."""
+        """Calls a method of the rows' queryset, and returns its count.
+
+        It logs each row in the same transaction, so pass only those that the method will change.
+        """
 
         def work() -> int:
             batches = db.batches(row.pk for row in rows)
@@ -232,10 +237,13 @@ class QuartzAdmin(_ModelAdmin):
             request, message % {"count": count}, messages.SUCCESS if count else messages.WARNING
         )
 
-    def ask_first(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-        """A page whose form repeats this request, confirmed."""
-        names = ("action", "select_across", helpers.ACTION_CHECKBOX_NAME, "next")
-        carried = [(name, value) for name in names for value in request.POST.getlist(name)]
+    def ask_first(
+        self, request: HttpRequest, rows: Sequence[Model], template: str, **context: Any
+    ) -> HttpResponse:
+        """A page whose form repeats this request, confirmed, for these rows and no others."""
+        carried = [(name, value) for name in ("action", "next") for value in request.POST.getlist(name)]
+        if "action" in request.POST:  # In one field, as a request may have only so many.
+            carried.append((helpers.ACTION_CHECKBOX_NAME, ",".join(str(row.pk) for row in rows)))
         back = stale.origin(self, request)
         return self.page(request, template, {"carried": carried, "back": back, **context})
 
@@ -250,6 +258,14 @@ class QuartzAdmin(_ModelAdmin):
 def _refuse_more_than(limit: int, rows: list[Any]) -> None:
     if len(rows) > limit:
         raise Unfit(_("Nothing was done: select at most %(limit)d at a time.") % {"limit": limit})
+
+
+def _with_named_rows(sent: QueryDict) -> QueryDict:
+    """What ask_first() has carried, as if each row had been ticked."""
+    values, name = sent.copy(), helpers.ACTION_CHECKBOX_NAME
+    values.setlist(name, [pk for listed in sent.getlist(name) for pk in listed.split(",")])
+    values.pop("select_across", None)
+    return values
 
 
 def is_confirmed(request: HttpRequest) -> bool:

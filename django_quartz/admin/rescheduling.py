@@ -24,4 +24,6 @@ def ask_if_due(admin: QuartzAdmin, request: HttpRequest, triggers: list[Trigger]
             question.forecast.note(trigger.as_rescheduled(now), now)
     if not question.groups():
         return None
-    return admin.ask_first(request, "trigger/reschedule.html", title=_("Reschedule?"), question=question)
+    return admin.ask_first(
+        request, triggers, "trigger/reschedule.html", title=_("Reschedule?"), question=question
+    )

@@ -13,6 +13,7 @@ from django_quartz.admin.confirming import Confirmation
 from django_quartz.admin.lists import BULK_OF_RUN
 from django_quartz.admin.model_admin import QuartzAdmin, Unfit, is_confirmed
 from django_quartz.health import Cluster, Prospects
+from django_quartz.jobs.outcome import StopCause
 from django_quartz.models import Execution, JobDetail
 
 #: After a stop, a message each says what becomes of this many runs.
@@ -24,6 +25,8 @@ def stop_jobs(
 ) -> HttpResponse | None:
     jobs = admin.selection(queryset)
     chosen = JobDetail.objects.filter(pk__in=[job.pk for job in jobs])
+    # Before the runs, so that a run-now that starts meanwhile is seen as the one or the other.
+    cancelled = list(chosen.coming_fires().extra_fires().values_list("job", flat=True))
     runs, cluster = list(chosen.current_runs().defer(*BULK_OF_RUN)), Cluster()
     if may_ask and _must_ask(request, runs, cluster):
         page = Confirmation(admin, request)
@@ -31,15 +34,18 @@ def stop_jobs(
         page.name_fires(_("These are cancelled:"), chosen.coming_fires().extra_fires())
         page.name(_("These jobs are paused until you resume them:"), jobs)
         page.say(_("To hold a job back and keep its recovery, use Pause instead."))
-        return page.ask(_("Stop and pause?"), _("Yes, stop and pause"))
-    fates, cancelled = _fates(runs, cluster), chosen.coming_fires().extra_fires().count()
-    asked = admin.operate(request, jobs, "stop", gettext_lazy("Stopped execution and paused."))
+        return page.ask(jobs, _("Stop and pause?"), _("Yes, stop and pause"))
+    fates, active = _fates(runs, cluster), {*cancelled, *(run.job_id for run in _unasked(runs))}
+    changing = [job for job in jobs if job.pk in active or not job.paused]
+    asked = admin.operate(request, changing, "stop", gettext_lazy("Stopped execution and paused."))
     sentences = [_asked(asked) % {"count": asked}]
     if cancelled:
         sentence = ngettext(
-            "Cancelled %(count)d retry or run-now.", "Cancelled %(count)d retries and run-nows.", cancelled
+            "Cancelled %(count)d retry or run-now.",
+            "Cancelled %(count)d retries and run-nows.",
+            len(cancelled),
         )
-        sentences.append(sentence % {"count": cancelled})
+        sentences.append(sentence % {"count": len(cancelled)})
     sentences.append(ngettext("%(count)d job is now paused.", "%(count)d jobs are now paused.", len(jobs)))
     admin.tell(request, len(jobs), " ".join(sentences))
     _tell_fates(admin, request, fates)
@@ -52,9 +58,9 @@ def stop_runs(admin: QuartzAdmin, request: HttpRequest, queryset: Any) -> HttpRe
         page = Confirmation(admin, request)
         page.name_runs(_("These runs are asked to stop:"), _queryset_of(runs), Prospects.if_stopped)
         page.say(_("Their jobs stay scheduled."))
-        return page.ask(_("Stop?"), _("Yes, stop"))
+        return page.ask(runs, _("Stop?"), _("Yes, stop"))
     fates = _fates(runs, cluster)
-    count = admin.operate(request, runs, "stop", gettext_lazy("Asked to stop."))
+    count = admin.operate(request, _unasked(runs), "stop", gettext_lazy("Asked to stop."))
     admin.tell(request, count, _asked(count))
     _tell_fates(admin, request, fates)
     return None
@@ -68,7 +74,7 @@ def abandon_runs(admin: QuartzAdmin, request: HttpRequest, queryset: Any) -> Htt
         page.say(_("An abandoned run can store nothing more, and isn't retried or recovered."))
         if not all(run.stop_pending or page.cluster.is_orphaned(run) for run in runs):
             page.say(_("Try Stop first. Abandon is for a run that ignores it."))
-        return page.ask(_("Abandon?"), _("Yes, abandon"))
+        return page.ask(runs, _("Abandon?"), _("Yes, abandon"))
     count = admin.operate(request, runs, "abandon", gettext_lazy("Abandoned."))
     admin.tell(request, count, ngettext("Abandoned %(count)d run.", "Abandoned %(count)d runs.", count))
     return None
@@ -79,6 +85,10 @@ def _running(admin: QuartzAdmin, queryset: Any) -> list[Execution]:
     if not runs:
         raise Unfit(_("Nothing was done: it is no longer running."))
     return runs
+
+
+def _unasked(runs: Sequence[Execution]) -> list[Execution]:
+    return [run for run in runs if run.stop_cause != StopCause.REQUEST]
 
 
 def _queryset_of(runs: Sequence[Execution]) -> QuerySet[Execution]:
@@ -96,7 +106,8 @@ def _asked(count: int) -> str:
 def _fates(runs: Sequence[Execution], cluster: Cluster) -> list[str]:
     told = cluster.orphans_first(runs)[:MAX_TOLD]
     prospects = Prospects(told, cluster)
-    return [f"{run}: {prospects.if_stopped(run)}" for run in told]
+    # The admin capitalises a message, so none begins with a key.
+    return [_("Run %(run)s: %(fate)s") % {"run": run, "fate": prospects.if_stopped(run)} for run in told]
 
 
 def _tell_fates(admin: QuartzAdmin, request: HttpRequest, fates: list[str]) -> None:

@@ -10,13 +10,19 @@ from django.utils.translation import gettext_lazy, ngettext
 from django_quartz.admin.confirming import Confirmation
 from django_quartz.admin.model_admin import QuartzAdmin, Unfit, is_confirmed
 from django_quartz.health import Prospects
+from django_quartz.models import JobDetail
 
 
 def unschedule(admin: QuartzAdmin, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse | None:
     rows = admin.selection(queryset)
     chosen = admin.model.objects.filter(pk__in=[row.pk for row in rows])
-    fires, runs = chosen.coming_fires(), chosen.current_runs()
-    if not (fires.exists() or runs.exists()):
+    fires, runs = chosen.coming_fires(), chosen.current_runs().filter(trigger__unscheduled=False)
+    if admin.model is JobDetail:
+        found = [*fires.values_list("job"), *runs.values_list("job")]
+    else:
+        found = [*fires.values_list("pk", "parent"), *runs.values_list("trigger")]
+    concerned = {pk for ids in found for pk in ids}
+    if not (rows := [row for row in rows if row.pk in concerned]):
         raise Unfit(_("There is nothing to unschedule: no fire or retry is pending."))
     if is_confirmed(request):
         can_return = fires.regular().exists()
@@ -31,7 +37,7 @@ def unschedule(admin: QuartzAdmin, request: HttpRequest, queryset: QuerySet[Any]
         page.say(_("You can reschedule a trigger later, on its page or its job's."))
     if fires.extra_fires().exists():
         page.say(_("A retry, a recovery or a run-now can't be brought back, but a run can be run again."))
-    return page.ask(_("Unschedule?"), _("Yes, unschedule"))
+    return page.ask(rows, _("Unschedule?"), _("Yes, unschedule"))
 
 
 def _done(count: int, can_return: bool) -> str:

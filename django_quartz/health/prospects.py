@@ -50,6 +50,8 @@ class Prospects:
         """By unscheduling or deleting."""
         if run.pk in self._orphans:
             return joined(_("Its node is silent, so it will be recorded as lost."), self._forgone(run))
+        if run.is_stuck:
+            return _("It is stuck, and this won't end it. Abandon it, or restart its node.")
         return _("It goes on to its end, and won't be retried or recovered.")
 
     def _forgone(self, run: Execution) -> str:
