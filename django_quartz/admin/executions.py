@@ -1,4 +1,3 @@
-from operator import attrgetter
 from typing import Any
 
 from django.contrib import admin
@@ -125,5 +124,4 @@ class ExecutionAdmin(ReadOnlyAdmin):
 
     @admin.action(description=_("Run again"), permissions=["operate"])
     def run_again(self, request: HttpRequest, queryset: QuerySet[Execution]) -> None:
-        runs = sorted(self.selection(queryset), key=attrgetter("scheduled_time"))
-        queueing.queue_each(self, request, runs, queueing.run_again, _("Asked to run again."))
+        queueing.queue_fires(self, request, self.selection(queryset))

@@ -7,15 +7,19 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
 
 from django_quartz import db
+from django_quartz.admin.lists import BULK_OF_RUN
 from django_quartz.admin.model_admin import QuartzAdmin
+from django_quartz.health import Cluster
 from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models.fire_history import by_fire, whole_fires
 from django_quartz.models.repeats import repeats_of
 from django_quartz.models.trigger_queryset import TriggerQuerySet
 
@@ -37,6 +41,7 @@ def run_now(job: JobDetail, data: dict[str, Any] | None = None) -> Queued:
     ):
         if json.dumps(its_data, sort_keys=True) == json.dumps(data or {}, sort_keys=True):
             return Queued(pk, is_new=False)
+    _refuse_if_skipped(job)
     return Queued(job.run_now(data).pk, is_new=True)
 
 
@@ -44,11 +49,47 @@ def run_trigger_now(trigger: Trigger) -> Queued:
     return run_now(trigger.job, trigger.data)
 
 
-def run_again(run: Execution) -> Queued:
+def run_again(run: Execution, *, even_if_made_good: bool) -> Queued:
     _lock_job(run.job_id)
-    if twins := _just_asked_for(repeats_of(run).filter(kind=Trigger.Kind.RERUN)).ids():
+    fire = whole_fires([run])[run.pk]
+    repeats = repeats_of(fire)
+    if twins := _just_asked_for(repeats.filter(kind=Trigger.Kind.RERUN)).ids():
         return Queued(twins[0], is_new=False)
+    if repeats.filter(next_fire_time__isnull=False).exists():
+        raise ValidationError(
+            _("Another attempt at its fire is still to come. Wait for it, or unschedule it.")
+        )
+    for other in fire:
+        if other.status == Execution.Status.RUNNING:
+            raise ValidationError(_("Its fire is still going on, in run #%(run)s.") % {"run": other.pk})
+        if other.status == Execution.Status.SUCCEEDED and other.pk > run.pk and not even_if_made_good:
+            message = _(
+                "Its fire has since succeeded, in run #%(run)s. To repeat it anyway, select that run."
+            )
+            raise ValidationError(message % {"run": other.pk})
     return Queued(run.run_again().pk, is_new=True)
+
+
+def queue_fires(admin: QuartzAdmin, request: HttpRequest, runs: list[Execution]) -> None:
+    """Runs each of their fires again, once. From a list, it passes over failures that were made good."""
+    fires = {fire[-1]: fire for fire in by_fire(runs)}
+    is_from_its_page = "action" not in request.POST
+
+    def queue(run: Execution) -> Queued:
+        has_success = any(each.status == Execution.Status.SUCCEEDED for each in fires[run])
+        return run_again(run, even_if_made_good=is_from_its_page or has_success)
+
+    queue_each(admin, request, list(fires), queue, gettext_lazy("Asked to run again."))
+
+
+def _refuse_if_skipped(job: JobDetail) -> None:
+    if job.options.overlap != "skip":
+        return
+    run = Execution.objects.filter(overlap_lock=job.pk).defer(*BULK_OF_RUN).first()
+    # A lost run will be found to have ended earlier, so it makes no fire be skipped.
+    if run and run.status == Execution.Status.RUNNING and not Cluster().is_orphaned(run):
+        message = _("It would be skipped, as run #%(run)s is still going and the job's overlap is “skip”.")
+        raise ValidationError(message % {"run": run.pk})
 
 
 def _lock_job(job_id: int | None) -> None:

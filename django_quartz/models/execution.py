@@ -71,10 +71,11 @@ class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
 
     @alters_data
     def run_again(self) -> list["Trigger"]:
-        """Repeats each of these fires, oldest first, for the time that it was meant for."""
+        """Repeats each of these runs' fires once, oldest first, for the time that it was meant for."""
+        from django_quartz.models.fire_history import COLUMNS, by_fire
         from django_quartz.models.repeats import add_rerun
 
-        ids = [pk for _, pk in sorted(self.values_list("scheduled_time", "pk"))]
+        ids = [runs[-1].pk for runs in by_fire(Execution.objects.only(*COLUMNS).in_bulk(self.ids()).values())]
         return db.transact(lambda: [add_rerun(Execution.objects.get(pk=pk)) for pk in ids])
 
     def lock_with_jobs(self) -> tuple[list["Execution"], dict[int, "JobDetail"]]:

@@ -1,6 +1,7 @@
 """The one-off triggers that repeat a fire: retries, recoveries and reruns."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import uuid4
@@ -57,11 +58,15 @@ def repeated_run(trigger_name: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def repeats_of(run: "Execution") -> TriggerQuerySet:
-    """The triggers that were added to repeat this run, whether or not they have fired."""
-    attempts = [repeat_name(kind, run.pk) for kind in (Trigger.Kind.RETRY, Trigger.Kind.RECOVERY)]
-    named = Q(name__in=attempts) | Q(name__startswith=f"{Trigger.Kind.RERUN}-of-{run.pk}-")
-    return Trigger.objects.filter(named, job=run.job_id or 0).extra_fires()
+def repeats_of(runs: Sequence["Execution"]) -> TriggerQuerySet:
+    """The triggers that were added to repeat these runs of one fire, whether or not they have fired."""
+    kinds = (Trigger.Kind.RETRY, Trigger.Kind.RECOVERY)
+    attempts = Q(name__in=[repeat_name(kind, run.pk) for run in runs for kind in kinds])
+    its = Trigger.objects.filter(job=runs[0].job_id or 0).extra_fires()
+    reruns = its.filter(name__startswith=f"{Trigger.Kind.RERUN}-of-", original_time=runs[0].scheduled_time)
+    ids = {run.pk for run in runs}
+    own = [pk for pk, name in reruns.values_list("pk", "name") if repeated_run(name) in ids]
+    return its.filter(attempts | Q(pk__in=own))
 
 
 def add_rerun(run: "Execution") -> Trigger:
