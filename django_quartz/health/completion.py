@@ -3,59 +3,83 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from django.db.models import Case, Exists, Max, OuterRef, Q, Subquery, When
+from django.db.models import Max
 from django.utils.translation import gettext as _
 
 from django_quartz import db
 from django_quartz.health import runs
 from django_quartz.health.cluster import Cluster
 from django_quartz.health.state import State, joined, stamp
-from django_quartz.jobs.outcome import UNSCHEDULES_JOB, UNSCHEDULES_TRIGGER, Status
-from django_quartz.models import Execution, Trigger
-from django_quartz.models.querysets import equal_by_index
+from django_quartz.jobs.outcome import Status
+from django_quartz.models import Execution, Trigger, fire_history
+from django_quartz.models.repeats import repeated_run
 from django_quartz.schedules import At
 
-#: To find a trigger's last run, a database may read all of them. Beyond this many, its job's has to do.
+#: To find a one-off's last run, a database may read all of them. Beyond this many, it is only complete.
 _FEW_FIRES = 1_000
 
 
 class _Past(NamedTuple):
-    own_run: Execution | None = None
-    jobs_run: Execution | None = None
-    has_retry: bool = False
+    #: Of a one-off, the latest run of its last fire. Of a retry or a recovery, its own run.
+    run: Execution | None
+    has_retry: bool
+    #: The run that unscheduled it, unless that has been pruned.
+    unscheduler_id: int | None
 
 
 def completed_states(triggers: Sequence[Trigger], cluster: Cluster) -> dict[int, State]:
     pasts: dict[int, _Past] = {}
     for batch in db.batches(triggers):
         pasts |= _read_pasts(batch)
-    return {trigger.pk: _state(trigger, pasts.get(trigger.pk, _Past()), cluster) for trigger in triggers}
+    return {trigger.pk: _state(trigger, pasts[trigger.pk], cluster) for trigger in triggers}
 
 
 def _read_pasts(triggers: Sequence[Trigger]) -> dict[int, _Past]:
-    one_offs = [trigger.pk for trigger in triggers if trigger.is_one_off]
-    has_started = Q(started_at__isnull=False)
-    own = Execution.objects.filter(has_started | Q(trigger__in=one_offs), trigger=OuterRef("pk"))
-    own_last = own.values("trigger").annotate(last=Max("pk")).values("last")
-    of_job = Execution.objects.filter(has_started, equal_by_index("job_id", OuterRef("job")))
-    jobs_last = of_job.order_by("-job_id", "-pk").values("pk")[:1]
-    rows = Trigger.objects.filter(pk__in=[trigger.pk for trigger in triggers]).values_list(
-        "pk",
-        Case(When(times_fired__lte=_FEW_FIRES, then=Subquery(own_last))),
-        Case(When(unscheduled=True, then=Subquery(jobs_last))),
-        Exists(Trigger.objects.filter(parent=OuterRef("pk"), next_fire_time__isnull=False)),
+    last = _last_runs([each for each in triggers if each.is_one_off and not each.parent_id])
+    last |= _own_attempts([each for each in triggers if each.parent_id])
+    ids = {*last.values(), *(each.unscheduled_by for each in triggers if each.unscheduled_by)}
+    found = Execution.objects.only(*runs.COLUMNS, "nominal_time", "finished_at").in_bulk(ids)
+    retries = Trigger.objects.filter(parent__in=[each.pk for each in triggers], next_fire_time__isnull=False)
+    retried = set(retries.values_list("parent", flat=True))
+    return {
+        each.pk: _Past(
+            found.get(last.get(each.pk)),
+            each.pk in retried,
+            each.unscheduled_by if each.unscheduled_by in found else None,
+        )
+        for each in triggers
+    }
+
+
+def _last_runs(one_offs: Sequence[Trigger]) -> dict[int, int]:
+    """Their ids, by those of the triggers."""
+    own = Execution.objects.filter(
+        trigger__in=[each.pk for each in one_offs if each.times_fired <= _FEW_FIRES]
     )
-    columns = (*runs.COLUMNS, "trigger_id", "reason", "nominal_time", "finished_at")
-    found = Execution.objects.only(*columns).in_bulk({pk for row in rows for pk in row[1:3] if pk})
-    return {pk: _Past(found.get(own), found.get(jobs), retry) for pk, own, jobs, retry in rows}
+    last = dict(own.values_list("trigger").annotate(Max("pk")))
+    # A rerun has a trigger of its own. Few fires have one, so only those are followed.
+    reruns = Execution.objects.filter(kind=Execution.Kind.RERUN, repeats_id__in=own.values("pk"))
+    for fire in fire_history.whole_fires(reruns.only(*fire_history.COLUMNS)).values():
+        ids = {run.pk for run in fire}
+        last |= {trigger_id: fire[-1].pk for trigger_id, run_id in last.items() if run_id in ids}
+    return last
+
+
+def _own_attempts(retries: Sequence[Trigger]) -> dict[int, int]:
+    """As _last_runs(). Their runs are in the history under the trigger that they follow."""
+    by_run = {repeated_run(trigger.name): trigger.pk for trigger in retries}
+    kinds = (Execution.Kind.RETRY, Execution.Kind.RECOVERY)
+    attempts = Execution.objects.filter(kind__in=kinds, repeats_id__in=list(by_run))
+    return {by_run[before]: pk for before, pk in attempts.values_list("repeats_id", "pk")}
 
 
 def _state(trigger: Trigger, past: _Past, cluster: Cluster) -> State:
-    for run in (past.own_run, past.jobs_run):
-        if run and _has_unscheduled(run, trigger):
-            sentence = _("The job's own code unscheduled it, in run #%(run)s.") % {"run": run.pk}
-            return State("unscheduled_itself", sentence, is_alarming=True, execution_id=run.pk)
-    run = past.own_run
+    run = past.run
+    if trigger.unscheduled_by and not (
+        run and run.pk > trigger.unscheduled_by and _has_had_its_fire(trigger, run)
+    ):
+        sentence = _("The job's own code unscheduled it, in run #%(run)s.") % {"run": trigger.unscheduled_by}
+        return State("unscheduled_itself", sentence, is_alarming=True, execution_id=past.unscheduler_id)
     if trigger.unscheduled and not _has_had_its_fire(trigger, run):
         if trigger.is_one_off:
             return State("cancelled", _("It was unscheduled before it fired."))
@@ -63,21 +87,12 @@ def _state(trigger: Trigger, past: _Past, cluster: Cluster) -> State:
     no_more = _("It has no more fire times.")
     if past.has_retry:
         return State("retrying", joined(no_more, _("Another attempt is to come.")))
-    if run and trigger.is_one_off:
+    if run:
         return _outcome(run, cluster)
     if trigger.previous_fire_time and trigger.times_fired:
         fired = _("It last fired for %(time)s.") % {"time": stamp(trigger.previous_fire_time)}
         return State("complete", joined(no_more, fired))
     return State("complete", no_more)
-
-
-def _has_unscheduled(run: Execution, trigger: Trigger) -> bool:
-    """Whether this run's ending did, and the trigger hasn't been live since."""
-    if not (trigger.unscheduled and trigger.completed_at and run.finished_at):
-        return False
-    if run.trigger_id == trigger.pk and trigger.completed_at <= run.finished_at:
-        return UNSCHEDULES_TRIGGER in run.reason or UNSCHEDULES_JOB in run.reason
-    return trigger.completed_at == run.finished_at and UNSCHEDULES_JOB in run.reason
 
 
 def _has_had_its_fire(trigger: Trigger, run: Execution | None) -> bool:

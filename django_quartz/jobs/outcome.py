@@ -13,9 +13,6 @@ from django_quartz.validation import explain
 
 MAX_RECOVERIES = 3
 MAX_RETRY_DELAY = 3600
-#: In a run's reason, the only record that it was the job itself that unscheduled.
-UNSCHEDULES_TRIGGER = "(unschedules its trigger)"
-UNSCHEDULES_JOB = "(unschedules its job)"
 
 
 class Status(TextChoices):
@@ -84,10 +81,10 @@ def decide(outcome: Outcome, options: JobOptions, attempt: int, recoveries: int)
     if isinstance(error, JobExecutionError) and not error.refire_immediately:
         if error.unschedule_firing_trigger:
             return Instruction(
-                ending.status, f"{ending.reason} {UNSCHEDULES_TRIGGER}", Next.UNSCHEDULE_TRIGGER
+                ending.status, f"{ending.reason} (unschedules its trigger)", Next.UNSCHEDULE_TRIGGER
             )
         if error.unschedule_all_triggers:
-            return Instruction(ending.status, f"{ending.reason} {UNSCHEDULES_JOB}", Next.UNSCHEDULE_JOB)
+            return Instruction(ending.status, f"{ending.reason} (unschedules its job)", Next.UNSCHEDULE_JOB)
     if outcome.told == StopCause.SHUTDOWN:
         retry_after = delay_if_interrupted(options, attempt, recoveries)
         return after_interruption(ending, options.recover, recoveries, retry_after)

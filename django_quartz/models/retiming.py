@@ -186,7 +186,7 @@ class TriggerRetiming(TriggerTiming):
             fire = self._first_fire(settled + TICK)
         if fire != self.pending:
             self._discard_overdue(before, "the trigger was rescheduled", now)
-        self.settled_through, self.unscheduled = settled, False
+        self.settled_through, self.unscheduled, self.unscheduled_by = settled, False, None
         self._set_next(fire, now)
 
     def _follow_limits(self, before: Self, now: datetime) -> None:

@@ -66,6 +66,8 @@ class TriggerTiming(EditableModel):
     #: Pruning counts from here. For a fire that an edit has dropped, it is when that fire was to be.
     completed_at = InstantField(null=True, editable=False, db_index=True)
     unscheduled = models.BooleanField(default=False, editable=False)
+    #: The id of the run whose own code unscheduled it. That row may have been pruned.
+    unscheduled_by = models.BigIntegerField(null=True, editable=False)
 
     #: The record of fires that an edit has discarded, until it is written.
     discarded: Execution | None = None
@@ -162,7 +164,7 @@ class TriggerTiming(EditableModel):
     def complete(self, now: datetime) -> None:
         if self.is_regular:
             self._discard_overdue(self._readable_timeline(), "the trigger was unscheduled", now)
-        self.unscheduled = True
+        self.unscheduled, self.unscheduled_by = True, None
         self._set_next(None, now)
 
     def place(self, *, paused: bool, retired: bool, now: datetime) -> None:

@@ -102,12 +102,15 @@ class _Batch:
 
     def _unschedule(self, execution: Columns, consequences: Consequences) -> None:
         now = self.connection.ops.adapt_datetimefield_value(execution["finished_at"])
-        statement = f"UPDATE {_TRIGGER} SET {UNSCHEDULED.format(now='%s')} WHERE job_id = %s"
+        assignments = UNSCHEDULED.format(is_its_own="id = %s", run="%s", now="%s")
+        statement = f"UPDATE {_TRIGGER} SET {assignments} WHERE job_id = %s"
+        parameters = [consequences.trigger_id, execution["id"], now, consequences.job_id]
         if consequences.unschedules == "job":
-            self.cursor.execute(statement, [now, consequences.job_id])
+            self.cursor.execute(statement, parameters)
         else:
-            parameters = [now, consequences.job_id, consequences.trigger_id]
-            self.cursor.execute(f"{statement} AND %s IN (id, parent_id)", parameters)
+            self.cursor.execute(
+                f"{statement} AND %s IN (id, parent_id)", [*parameters, consequences.trigger_id]
+            )
 
     def _lock(self, table: str, value: str, ids: list[Any]) -> dict[Any, Any]:
         return self._select(table, "id", value, ids, self.lock) if ids else {}

@@ -68,7 +68,11 @@ unscheduled AS (
         ending.unschedules = 'job'
         OR (ending.unschedules = 'trigger' AND ending.trigger_id IN (trigger.id, trigger.parent_id))
     )
-)"""
+)""".format(
+    unscheduled=UNSCHEDULED.format(
+        is_its_own="trigger.id = ending.trigger_id", run="ending.id", now="ending.finished_at"
+    )
+)
 
 _CLAIM = """
 won AS (
@@ -172,7 +176,7 @@ def _ending_steps(endings: Sequence[EndingWrite]) -> tuple[list[str], dict[str, 
         if consequences.new_triggers:
             further.add(_add_triggers_step(tuple(consequences.new_triggers[0])))
         if consequences.unschedules:
-            further.add(_UNSCHEDULE.format(unscheduled=UNSCHEDULED.format(now="ending.finished_at")))
+            further.add(_UNSCHEDULE)
     return [_end_step(tuple(endings[0].execution)), *sorted(further)], {"endings": to_json_text(rows)}
 
 

@@ -11,8 +11,11 @@ Columns = dict[str, Any]
 
 #: The fence. Whoever ends a run first is the only one who stores anything for it.
 STILL_RUNNING = "status = 'running'"
-#: What unscheduling does to a trigger. `{now}` is an expression.
+#: What a run's unscheduling does to a trigger. Each name in braces is an expression. The run is noted
+#: on its own trigger and on those that it ends, and first, since MySQL sees what is already assigned.
 UNSCHEDULED = """
+    unscheduled_by = CASE WHEN NOT unscheduled AND (next_fire_time IS NOT NULL OR {is_its_own})
+        THEN {run} ELSE unscheduled_by END,
     version = version + 1, unscheduled = TRUE, next_fire_time = NULL, next_nominal_time = NULL,
     due_at = NULL, paused_since = NULL, completed_at = COALESCE(completed_at, {now})
 """
