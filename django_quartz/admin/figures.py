@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext as _
 
 from django_quartz.admin.lists import FAILURES, newest_runs
-from django_quartz.health import stamp
+from django_quartz.health import label, stamp
 from django_quartz.jobs.outcome import Status
-from django_quartz.templatetags.quartz_admin import exact_span, label
+from django_quartz.templatetags.quartz_admin import exact_span
 
 MAX_RUNS = 100
 #: So that a few runs don't make a few very wide bars.

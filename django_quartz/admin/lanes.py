@@ -15,10 +15,10 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.admin.failures import spells_of_failure
 from django_quartz.admin.lists import last_runs
 from django_quartz.admin.triggers import load_calendars
-from django_quartz.health import Cluster, stamp
+from django_quartz.health import Cluster, label, stamp
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.unreadable import Unreadable
-from django_quartz.templatetags.quartz_admin import label, sign, tone
+from django_quartz.templatetags.quartz_admin import sign, tone
 
 #: How far the picture reaches to each side of now.
 REACHES = {

@@ -4,7 +4,7 @@ from django_quartz.health.cluster import Cluster, Obstacle, Problem
 from django_quartz.health.jobs import JobStatus, job_statuses, state_of_runs
 from django_quartz.health.nodes import Threads
 from django_quartz.health.prospects import Prospects
-from django_quartz.health.state import State, joined, stamp
+from django_quartz.health.state import State, joined, label, stamp
 from django_quartz.health.triggers import TriggerStatus, in_firing_order, trigger_statuses
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "in_firing_order",
     "job_statuses",
     "joined",
+    "label",
     "stamp",
     "state_of_runs",
     "trigger_statuses",

@@ -11,10 +11,11 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext, gettext_lazy
 
-from django_quartz.health import Cluster, State, stamp
+from django_quartz.health import Cluster, State, label, stamp
 from django_quartz.jobs.outcome import Status
 
 register = template.Library()
+register.filter("label", label)
 register.filter("stamp", stamp)
 
 #: Each state has a sign of its own, so that none rests on colour.
@@ -49,26 +50,6 @@ _LOOKS = {
 }
 #: For a status that only a newer release knows.
 _UNKNOWN = ("?", "quiet")
-_LABELS = {
-    **dict(Status.choices),
-    "stopping": gettext_lazy("Stop pending"),
-    "stuck": gettext_lazy("Stuck"),
-    "node_silent": gettext_lazy("Node silent"),
-    "waiting": gettext_lazy("Waiting"),
-    "paused": gettext_lazy("Paused"),
-    "blocked": gettext_lazy("Blocked"),
-    "complete": gettext_lazy("Complete"),
-    "retrying": gettext_lazy("Retrying"),
-    "cancelled": gettext_lazy("Cancelled"),
-    "unscheduled": gettext_lazy("Unscheduled"),
-    "unscheduled_itself": gettext_lazy("Unscheduled itself"),
-    "retired": gettext_lazy("Retired"),
-    "idle": gettext_lazy("Not scheduled"),
-    "alive": gettext_lazy("Alive"),
-    "standby": gettext_lazy("In standby"),
-    "stalled": gettext_lazy("Stalled"),
-    "silent": gettext_lazy("Silent"),
-}
 _UNITS = (
     (86400, gettext_lazy("%d d")),
     (3600, gettext_lazy("%d h")),
@@ -85,11 +66,6 @@ def sign(state: str) -> str:
 @register.filter
 def tone(state: str) -> str:
     return _LOOKS.get(state, _UNKNOWN)[1]
-
-
-@register.filter
-def label(state: str) -> str:
-    return str(_LABELS.get(state, state))
 
 
 @register.filter

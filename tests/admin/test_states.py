@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError
 
-from django_quartz import Every, JobExecutionError, job, schedule
+from django_quartz import Cron, Every, JobExecutionError, job, schedule
 from django_quartz.health import Cluster, job_statuses
-from django_quartz.models import Calendar, Execution, Node, Trigger
+from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
 from tests.admin.pages import url
 from tests.admin.situations import add_node, quartz, start_run
 from tests.admin.targets import jobs
@@ -286,3 +286,62 @@ def test_triggers_without_a_next_fire_sort_last_either_way(root, order, first):
     page = root.open(url("trigger"), **{"o": order} if order else {})
 
     assert "".join(row.name for row in page.response.context["cl"].result_list) == f"{first}pc"
+
+
+@job
+def gives_up_if_told(context):
+    if flag := context.job_data.get("flag"):
+        raise JobExecutionError("No more.", **{flag: True})
+
+
+@pytest.mark.parametrize("flag", ["unschedule_firing_trigger", "unschedule_all_triggers"])
+@pytest.mark.parametrize("overlap", ["wait", "allow"])
+def test_that_a_job_unscheduled_itself_outlasts_later_runs_and_its_history(root, scheduler, flag, overlap):
+    detail = make_job(gives_up_if_told, data={"flag": flag}, overlap=overlap)
+    trigger = detail.add_trigger(Every(hours=1))
+    by_hand = detail.add_trigger("@daily")
+    by_hand.unschedule()
+    Trigger.objects.update_locked(times_fired=5_000)
+    [run] = scheduler.advance(minutes=1)
+    JobDetail.objects.update(data={})
+    detail.run_now()
+    scheduler.advance(minutes=1)
+
+    assert url(run) in root.open(url(trigger, "live")).html
+    assert "Unscheduled itself" not in root.open(url(by_hand, "live")).text
+    Execution.objects.all().delete()
+    page = root.open(url(trigger, "live"))
+    assert f"Unscheduled itself The job's own code unscheduled it, in run #{run.pk}." in page.text
+    assert url(run) not in page.html
+
+    trigger.unschedule()
+    assert "Unscheduled itself" not in root.open(url(trigger, "live")).text
+
+
+def test_a_one_off_that_gave_up_and_was_run_again_says_how_that_ended(root, scheduler):
+    trigger = make_job(gives_up_if_told, data={"flag": "unschedule_firing_trigger"}).add_trigger(START)
+    [run] = scheduler.run_due()
+    assert badges(root, trigger) == {"Unscheduled itself"}
+
+    JobDetail.objects.update(data={})
+    run.run_again()
+    scheduler.run_due()
+    assert badges(root, trigger) == {"Succeeded"}
+
+
+def test_the_list_says_each_thing_once_and_in_the_admins_words(scheduler, hourly):
+    make_job(name="bare")
+    run = start_run(hourly, add_node("doomed"))
+    scheduler.jump(minutes=1)
+    Node.objects.filter(name="manual").delete()
+
+    note = json.loads(quartz("list", "--json").partition("] Node")[0] + "]")[1]["note"]
+
+    assert [note.count(text) for text in (f"#{run.pk}", "has been silent", "No node is alive")] == [1, 1, 1]
+    assert "DEFAULT.bare - not scheduled" in quartz("list")
+
+
+def test_a_triggers_page_has_its_fires_in_its_own_zone(root):
+    trigger = make_job().add_trigger(Cron("0 0 9 * * ?", tz="America/New_York"))
+
+    assert "Next fire 2027-01-04 09:00:00 EST" in root.open(url(trigger, "live")).text

@@ -1,3 +1,4 @@
+import re
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,7 +7,7 @@ from typing import Any
 from django.db.models import Prefetch, Q
 from django.utils import timezone
 
-from django_quartz.health import Cluster, State, joined, state_of_runs, trigger_statuses
+from django_quartz.health import Cluster, State, job_statuses, joined, label, state_of_runs, trigger_statuses
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, count, lookup_job, no_such
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.schedules import Cron
@@ -37,15 +38,19 @@ class List(Subcommand):
         listed, cluster = list(shown[:limit]), Cluster()
         statuses = trigger_statuses((each for job in listed for each in job.triggers.all()), cluster)
         states = {status.trigger.pk: status.state for status in statuses}
-        rows = [row for job in listed for row in self._rows(job, states, cluster)]
+        bare = job_statuses([job for job in listed if not job.triggers.all()], cluster)
+        of_jobs = {status.job.pk: status.state for status in bare}
+        rows = [row for job in listed for row in self._rows(job, of_jobs.get(job.pk), states, cluster)]
         # `state` is Trigger.state, for programs. People get the same word as in the admin.
-        worded = [row | {"state": row["status"]} for row in rows]
+        worded = [row | {"state": label(row["status"]).lower()} for row in rows]
         lines = table(worded, ["job", "trigger", "state", "next_fire_time", "schedule", "note"])
         hidden = jobs.count() - limit
         notes = [f"{hidden:,} more job(s) aren't shown. Use --group or --limit."] if hidden > 0 else []
         return Report(rows, lines if rows else ["There are no jobs."], notes=notes + _node_alarms(cluster))
 
-    def _rows(self, job: JobDetail, states: dict[int, State], cluster: Cluster) -> Iterator[dict[str, Any]]:
+    def _rows(
+        self, job: JobDetail, if_bare: State | None, states: dict[int, State], cluster: Cluster
+    ) -> Iterator[dict[str, Any]]:
         row = {"job": job.key, "target": job.target, "paused": job.paused}
         row |= dict.fromkeys(["trigger", "state", "status", "next_fire_time", "previous_fire_time"])
         row |= {"schedule": None}
@@ -61,11 +66,16 @@ class List(Subcommand):
                 "next_fire_time": trigger.next_fire_time,
                 "previous_fire_time": trigger.previous_fire_time,
                 "schedule": trigger.schedule.describe(),
-                "note": joined(state.sentence, of_runs.sentence if of_runs and is_untold else "") or None,
+                "note": (_both(state, of_runs) if of_runs and is_untold else state.sentence) or None,
             }
-        if not job.triggers.all():
-            note = joined(of_runs.sentence if of_runs else "", "It has no triggers.")
-            yield row | {"status": of_runs.name if of_runs else None, "note": note}
+        if if_bare:
+            yield row | {"status": if_bare.name, "note": joined(if_bare.sentence, "It has no triggers.")}
+
+
+def _both(of_trigger: State, of_run: State) -> str:
+    """What the two have in common, such as a silent node, is said once."""
+    sentences = re.split(r"(?<=\.) ", of_trigger.sentence)
+    return joined(*(each for each in sentences if each not in of_run.sentence), of_run.sentence)
 
 
 def _node_alarms(cluster: Cluster) -> list[str]:
