@@ -15,6 +15,7 @@ from django_quartz.schedules.wording import WEEKDAYS
 from django_quartz.schedules.zones import read_zone_name
 
 _TICK, _DAY = timedelta(microseconds=1), timedelta(days=1)
+_HALF_A_YEAR = 183 * _DAY
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _LENGTH = r"([0-9]{1,6}|an?\b) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) ?"
 _AGO = re.compile(rf"(?:last |-)?(?:{_LENGTH})+(?:ago)?", re.IGNORECASE)
@@ -48,7 +49,7 @@ def read_range(start: str, end: str, now: datetime) -> TimeRange:
 def _read(
     typed: str, now: datetime, not_before: datetime | None = None, not_after: datetime | None = None
 ) -> TimeRange:
-    """The stretch that a text names. A time without a day is the nearest that the limits, or now, allow."""
+    """The stretch that a text names. What it leaves unsaid is chosen to suit the limits, or else now."""
     text = " ".join(tidy(typed[:100]).split())
     if not text:
         return TimeRange(None, None)
@@ -57,15 +58,16 @@ def _read(
             instant = now - _length(text)
             return TimeRange(instant, instant)
         today = timezone.localdate(now)
+        limits = [limit and timezone.localdate(limit) for limit in (not_before, not_after)]
         clock = _CLOCK.fullmatch(text)
         if not clock:
-            day = _read_day(text, today)
+            day = _read_day(text, today, *limits)
             return TimeRange(_instants(day, time())[0], _instants(day + _DAY, time())[0] - _TICK)
         day_text, zone = clock["day"], clock["after"]
         if not day_text and zone and not _is_zone(zone):  # As in "9:00 yesterday".
             day_text, zone = zone.removeprefix("on "), ""
         if day_text:
-            return _stretch(_read_day(day_text, today), clock, zone)
+            return _stretch(_read_day(day_text, today, *limits), clock, zone)
         near = not_before or not_after or now
         days = [timezone.localdate(near) + n * _DAY for n in range(-2, 3)]
         stretches = [_stretch(day, clock, zone) for day in days]
@@ -84,21 +86,37 @@ def _length(text: str) -> timedelta:
     return length
 
 
-def _read_day(text: str, today: date) -> date:
-    """A day without a year, or a weekday, is the latest such day."""
+def _read_day(text: str, today: date, not_before: date | None, not_after: date | None) -> date:
+    """A weekday, or a day without a year, is the latest such day, unless the other end rules that out.
+
+    A range crosses New Year for at most half a year. A longer one is more likely in the wrong order.
+    """
     if text.lower() in ("today", "yesterday"):
         return today if text.lower() == "today" else today - _DAY
+    day = _latest_day(text, today)
+    if not_before and day < not_before:
+        if find_name(text, WEEKDAYS) is not None:
+            return _latest_day(text, not_before + 6 * _DAY)
+        return _latest_day(text, max(not_before + _HALF_A_YEAR, date(not_before.year, 12, 31)))
+    if not_after and day > not_after:
+        earlier = _latest_day(text, not_after)
+        if earlier.year == not_after.year or not_after - earlier <= _HALF_A_YEAR:
+            return earlier
+    return day
+
+
+def _latest_day(text: str, limit: date) -> date:
     if (weekday := find_name(text, WEEKDAYS)) is not None:
-        return today - (today.weekday() - weekday) % 7 * _DAY
+        return limit - (limit.weekday() - weekday) % 7 * _DAY
     if match := re.fullmatch(r"([0-9]{1,2})[/-]([0-9]{1,2})[/-](?:[0-9]{2}){1,2}", text):
         numbers = {int(number) for number in match.groups()}
         if len(numbers) == 2 and max(numbers) <= 12:
             message = _("In “%(text)s” either number could be the month. Write year-month-day.")
             raise ValidationError(message % {"text": text})
     gap = "" if re.fullmatch(r"[0-9.]+\.", text) else " "  # "24.12." takes its year directly.
-    for year in ("", today.year, today.year - 1):
+    for year in ("", limit.year, limit.year - 1):
         day = read_day(f"{text}{gap}{year}".rstrip())
-        if day and (not year or day <= today):
+        if day and (not year or day <= limit):
             return day
     raise ValueError(text)
 

@@ -101,3 +101,27 @@ def test_a_range_takes_in_all_that_its_ends_name(start, end, first, after_last):
 def test_what_is_unclear_is_refused_with_its_cause(start, end, message):
     with pytest.raises(ValidationError, match=message):
         read_range(start, end, START)
+
+
+@pytest.mark.parametrize(
+    ("today", "start", "end", "first", "last"),
+    [
+        ("2026-12-31", "Monday", "Friday", "2026-12-28", "2027-01-01"),
+        ("2026-12-31", "mon 9:00", "Friday 17:00", "2026-12-28", "2027-01-01"),
+        ("2026-12-31", "Friday", "Monday", "2026-12-25", "2026-12-28"),
+        ("2026-12-31", "24 Dec", "2 Jan", "2026-12-24", "2027-01-02"),
+        ("2026-12-31", "yesterday", "2.1.", "2026-12-30", "2027-01-02"),
+        ("2027-06-15", "1 Jan", "31 Dec", "2027-01-01", "2027-12-31"),
+        ("2026-12-31", "24 Dec", "2026-01-02", "2025-12-24", "2026-01-02"),
+        ("2027-01-04", "Monday", "yesterday", "2026-12-28", "2027-01-03"),
+    ],
+)
+def test_a_weekday_or_a_day_without_a_year_suits_the_ranges_other_end(today, start, end, first, last):
+    times = read_range(start, end, instant(f"{today} 12:00"))
+
+    assert [str(timezone.localdate(each)) for each in times] == [first, last]
+
+
+def test_days_in_the_wrong_order_are_not_taken_for_most_of_a_year():
+    with pytest.raises(ValidationError, match="Swap"):
+        read_range("3 Jan", "1 Jan", START)
