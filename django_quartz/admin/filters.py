@@ -1,16 +1,18 @@
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.admin.lists import FAILURES, found_once, is_id
+from django_quartz.admin.lists import FAILURES, is_id
+from django_quartz.health import Cluster, label, selecting
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.querysets import equal_by_index
-from django_quartz.models.trigger_queryset import job_is_running
 
 MAX_GROUPS = 50
+_UNENDED = ("unended", "running", "stopping", "stuck", "node_silent")
 
 
 class ConditionFilter(admin.SimpleListFilter):
@@ -28,18 +30,30 @@ class ConditionFilter(admin.SimpleListFilter):
         return queryset.filter(conditions[value][1]) if value in conditions else queryset.none()
 
 
-class JobStateFilter(ConditionFilter):
+class StateFilter(admin.SimpleListFilter):
     title, parameter_name = _("state"), "state"
+    #: Each has its badge's label, unless it stands for several badges.
+    states: Sequence[str] = ()
+    labels: Mapping[str, Any] = {}
 
-    def conditions(self) -> dict[str, tuple[Any, Q]]:
-        its = Trigger.objects.filter(job=OuterRef("pk"))
-        return {
-            "running": (_("Running"), Q(pk__in=Execution.objects.running().values("job"))),
-            "waiting": (_("Scheduled"), Q(Exists(its.filter(due_at__isnull=False)))),
-            "paused": (_("Paused"), Q(paused=True)),
-            "idle": (_("Not scheduled"), ~Q(Exists(its.filter(next_fire_time__isnull=False)))),
-            "retired": (_("Retired"), Q(retired=True)),
-        }
+    def condition(self, state: str) -> Q:
+        raise NotImplementedError
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(state, self.labels.get(state) or label(state)) for state in self.states]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if (state := self.value()) is None:
+            return queryset
+        return queryset.filter(self.condition(state)) if state in self.states else queryset.none()
+
+
+class JobStateFilter(StateFilter):
+    states = (*_UNENDED, "waiting", "blocked", "paused", "retired", "idle")
+    labels = {"unended": _("Any run without an end"), "idle": _("No fire to come")}
+
+    def condition(self, state: str) -> Q:
+        return selecting.jobs_by_state(Cluster())[state]
 
 
 class JobKindFilter(ConditionFilter):
@@ -86,21 +100,16 @@ class JobFilter(admin.SimpleListFilter):
         return int(value) if is_id(value) else 0
 
 
-class TriggerStateFilter(ConditionFilter):
-    title, parameter_name = _("state"), "state"
+class TriggerStateFilter(StateFilter):
+    states = ("waiting", "blocked", "paused", "complete", "unscheduled")
+    labels = {
+        "paused": _("Paused or retired"),
+        "complete": _("No fire to come"),
+        "unscheduled": _("Unscheduled or cancelled"),
+    }
 
-    def conditions(self) -> dict[str, tuple[Any, Q]]:
-        return {
-            "waiting": (_("Waiting"), Q(due_at__isnull=False) & ~job_is_running()),
-            "blocked": (_("Blocked"), Q(due_at__isnull=False) & job_is_running()),
-            "paused": (_("Paused or retired"), Q(due_at__isnull=True, next_fire_time__isnull=False)),
-            "complete": (_("Complete"), Q(next_fire_time__isnull=True)),
-            "unscheduled": (_("Unscheduled"), Q(unscheduled=True)),
-        }
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        matches = super().queryset(request, queryset)
-        return found_once(queryset, matches) if self.value() == "blocked" else matches
+    def condition(self, state: str) -> Q:
+        return selecting.triggers_by_state(Cluster())[state]
 
 
 class TriggerKindFilter(ConditionFilter):
@@ -125,9 +134,12 @@ class RunKindFilter(ConditionFilter):
         return {**each, "by_hand": (_("Run now or again"), by_hand)}
 
 
-class StatusFilter(ConditionFilter):
+class StatusFilter(StateFilter):
     title, parameter_name = _("status"), "status"
+    states = ("failures", *_UNENDED, *(status for status in Execution.Status.values if status != "running"))
+    labels = {"failures": _("Any failure"), "unended": _("Any without an end")}
 
-    def conditions(self) -> dict[str, tuple[Any, Q]]:
-        each = {value: (label, Q(status=value)) for value, label in Execution.Status.choices}
-        return {"failures": (_("Any failure"), Q(status__in=FAILURES)), **each}
+    def condition(self, state: str) -> Q:
+        if state in _UNENDED:
+            return selecting.runs_by_state(Cluster())[state]
+        return Q(status__in=FAILURES) if state == "failures" else Q(status=state)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
@@ -37,8 +37,11 @@ class JobColumns(QuartzAdmin):
 
     @admin.display(description=_("state"))
     def state_(self, job: Any) -> str:
-        is_also_paused = job.paused and job.status.state.name != "paused"
-        return format_html("{} {}", badge("paused") if is_also_paused else "", state_cell(job.status.state))
+        holds = [
+            name for name in ("paused", "retired") if getattr(job, name) and name != job.status.state.name
+        ]
+        badges = format_html_join(" ", "{}", ([badge(name)] for name in holds))
+        return format_html("{} {}", badges, state_cell(job.status.state))
 
     @admin.display(description=_("schedule"))
     def schedule_(self, job: Any) -> str:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Case, Q
 from django.utils.translation import gettext as _
 
 from django_quartz import db
@@ -58,6 +58,10 @@ class Cluster:
         """So far, if it is running. On a silent node, up to the last heartbeat."""
         return runs.run_duration(run, self._nodes)
 
+    def known_end(self) -> Case:
+        """For a query, the time up to which run_duration() counts."""
+        return runs.known_end(self._nodes)
+
     def as_seen(self, rows: Iterable[Any]) -> list[Any]:
         """Rows of the history, with a Sighting in place of each whose status is "running"."""
         running = {run.pk: run for run in self.running}
@@ -92,13 +96,25 @@ class Cluster:
         why = self._why_unreadable(trigger)
         if why:
             return Obstacle("unreadable", _("%(why)s It waits for a node that can read it.") % {"why": why})
-        able = [node for node in self.nodes if _can_run(node, trigger.job) and _takes_work(node)]
+        able = self._able_nodes(trigger.job)
         if not able:
             return self._lack_of_nodes(trigger.job)
-        run = self._locks.get(trigger.job.key) or self._locks.get(trigger.job_id)
+        run = self._lock_on(trigger.job)
         if run:
             return self._waiting_for(run, trigger)
         return self._lack_of_threads(able) if trigger.due_at <= self.now else None
+
+    def is_blocked(self, job: JobDetail) -> bool:
+        """Whether a run keeps it from firing. A lack of nodes comes first."""
+        return bool(self._lock_on(job) and self._able_nodes(job))
+
+    def blocked_job_ids(self) -> list[int]:
+        locked = Q(pk__in=[lock for lock in self._locks if isinstance(lock, int)])
+        for key in (lock for lock in self._locks if isinstance(lock, str)):
+            group, _dot, name = key.partition(".")
+            locked |= Q(group=group, name=name)
+        jobs = JobDetail.objects.filter(locked).only("group", "name", "target")
+        return [job.pk for job in jobs if self.is_blocked(job)]
 
     def problems(self, node_name: str | None = None) -> list[Problem]:
         """What a monitor should hear of. With a name, only what restarting that node could mend."""
@@ -142,6 +158,12 @@ class Cluster:
     @cached_property
     def _calendars(self) -> dict[int, Calendar]:
         return Calendar.objects.with_bases(set(Calendar.objects.ids()))
+
+    def _lock_on(self, job: JobDetail) -> Execution | None:
+        return self._locks.get(job.key) or self._locks.get(job.pk)
+
+    def _able_nodes(self, job: JobDetail) -> list[Node]:
+        return [node for node in self.nodes if _can_run(node, job) and _takes_work(node)]
 
     def _why_unreadable(self, trigger: Trigger) -> str:
         if trigger.calendar_id and trigger.calendar_id in self._calendars:

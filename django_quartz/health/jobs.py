@@ -12,8 +12,8 @@ from django_quartz.health.state import State
 from django_quartz.health.triggers import TriggerStatus, in_firing_order, trigger_statuses
 from django_quartz.models import JobDetail, Trigger
 
-#: Of a job's runs, the one whose state comes first here speaks for it.
-_URGENCY = ("node_silent", "stuck", "running", "stopping")
+#: The states of a run that hasn't ended. Of a job's runs, the one whose state comes first speaks for it.
+RUN_STATES = ("node_silent", "stuck", "running", "stopping")
 
 
 class JobStatus(NamedTuple):
@@ -61,7 +61,7 @@ def state_of_runs(job: JobDetail, cluster: Cluster) -> State | None:
     states = [cluster.run_state(run)._replace(execution_id=run.pk) for run in cluster.runs_of(job)]
     if not states:
         return None
-    state = min(states, key=lambda state: _URGENCY.index(state.name))
+    state = min(states, key=lambda state: RUN_STATES.index(state.name))
     if state.sentence:
         values = {"run": state.execution_id, "sentence": state.sentence}
         return state._replace(sentence=_("Run #%(run)s: %(sentence)s") % values)

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from django.db.models import Case, DateTimeField, Q, Value, When
 from django.utils.translation import gettext as _
 
 from django_quartz.conf import load_config
@@ -55,6 +56,21 @@ def run_duration(run: Execution, nodes: Nodes) -> timedelta | None:
         return nodes.now - run.started_at
     node = nodes.members.get(run.node_id or 0)
     return max(node.last_heartbeat - run.started_at, timedelta()) if node else None
+
+
+def known_end(nodes: Nodes) -> Case:
+    """Where run_duration() counts to, for a query."""
+    last_heard = [
+        When(node_id=node.pk, started_at__lt=node.last_heartbeat, then=Value(node.last_heartbeat))
+        for node in nodes.silent
+    ]
+    return Case(
+        When(~Q(status=Status.RUNNING), then="finished_at"),
+        When(Q(node_id=None) | Q(node_id__in=[node.pk for node in nodes.alive]), then=Value(nodes.now)),
+        *last_heard,
+        When(node_id__in=[node.pk for node in nodes.silent], then="started_at"),
+        output_field=DateTimeField(),
+    )
 
 
 def sighting(run: Execution, nodes: Nodes) -> Sighting:

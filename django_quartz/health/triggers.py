@@ -61,7 +61,7 @@ def _live_state(trigger: Trigger, cluster: Cluster) -> State:
     obstacle = cluster.obstacle(trigger)
     if obstacle is None:
         return State("waiting")
-    if obstacle.execution_id:
+    if trigger.due_at and cluster.is_blocked(trigger.job):
         name = "blocked"
     elif obstacle.is_alarming:
         name = "waiting"

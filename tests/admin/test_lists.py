@@ -42,7 +42,6 @@ def test_standing_jobs_come_before_one_offs_and_both_can_be_found(root):
         {"q": "ZOO.zeb"},
         {"q": "animals feeds"},
         {"state": "paused"},
-        {"state": "idle"},
         {"group": "zoo"},
     ):
         assert listed(root, "jobdetail", **query) == ["zoo.Zebra"]
