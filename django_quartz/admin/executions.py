@@ -14,7 +14,6 @@ from django_quartz.admin import filters, history, queueing, stopping
 from django_quartz.admin.attempts import attempts_around
 from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin
-from django_quartz.clock import local_now
 from django_quartz.health import Cluster, Prospects, TriggerStatus, stamp
 from django_quartz.models import Execution, Trigger
 from django_quartz.templatetags.quartz_admin import exact_span, kind_mark, late, moment, state_cell
@@ -35,13 +34,8 @@ class ExecutionAdmin(ReadOnlyAdmin):
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[history.HistoryChangeList]:
         return history.HistoryChangeList
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Execution]:
-        took = history.duration_until(local_now())
-        runs: QuerySet[Execution] = super().get_queryset(request).alias(took=took)
-        return runs
-
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
-        return history.search(queryset, search_term), False
+        return queryset, False  # The list searches last, among the runs that all else has chosen.
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         cluster = Cluster()

@@ -1,7 +1,6 @@
 """Finding runs in a long history, in at most one pass over it."""
 
-import re
-from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.contrib.admin.views.main import ORDER_VAR, ChangeList
@@ -9,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db.models import (
     Case,
     Count,
+    DateTimeField,
     DurationField,
-    Expression,
     ExpressionWrapper,
     F,
     Max,
@@ -18,59 +17,28 @@ from django.db.models import (
     OrderBy,
     Q,
     QuerySet,
-    Value,
     When,
 )
-from django.db.models.functions import Coalesce, Collate, Lower
-from django.db.models.lookups import Contains, IContains
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import GreaterThanOrEqual
 from django.http import HttpRequest
 
-from django_quartz import db
-from django_quartz.admin import lists
+from django_quartz.admin import history_search, lists
 from django_quartz.admin.time_range import TimeRange, read_range
+from django_quartz.health import Cluster
 from django_quartz.jobs.outcome import Status
 from django_quartz.models import Execution
 
 #: Where a run stands in time. One that never started stands at its fire's.
 BEGAN = Coalesce("started_at", "scheduled_time")
-#: As Execution.lateness and Execution.duration, to sort by.
+#: As Execution.lateness, to sort by.
 LATENESS = ExpressionWrapper(
     F("started_at") - Coalesce("due_at", Case(When(attempt=1, then="scheduled_time"))), DurationField()
 )
 _RANGE_VARS = ("from", "until")
 
 
-def duration_until(now: datetime) -> Expression:
-    return ExpressionWrapper(Coalesce("finished_at", Value(now)) - F("started_at"), DurationField())
-
-
-def search(runs: QuerySet[Execution], term: str) -> QuerySet[Execution]:
-    """By a run's name as the pages show it, or by words that are each in its key, reason or node."""
-    if name := re.fullmatch(r"(.*?)\s*#\s*([0-9]{1,18})", term.strip()):
-        named = _with_words(runs.filter(pk=int(name[2])), name[1])
-        if not name[1] or named.exists():  # Or else it is from a reason that names another run.
-            return named
-    return _with_words(runs, term)
-
-
-def _with_words(runs: QuerySet[Execution], term: str) -> QuerySet[Execution]:
-    for typed in term.split()[:10]:
-        word = typed.strip('"“”…') or typed
-        found = _has("job_key", word) | _has("node_name", word) | Q(~Q(reason=""), _has("reason", word))
-        runs = runs.filter((found | Q(pk=int(word))) if lists.is_id(word) else found)
-    return runs
-
-
-def _has(column: str, word: str) -> Q:
-    vendor = db.connection().vendor
-    if vendor == "mysql" and column == "job_key":  # Its icontains would heed case in our keys.
-        return Q(Contains(Lower(column), word.lower()))
-    if vendor == "postgresql" and word.isascii():  # Folding case by a locale's rules takes twice as long.
-        return Q(IContains(Collate(column, "C"), word))
-    return Q(IContains(F(column), word))
-
-
-def during(runs: QuerySet[Execution], times: TimeRange) -> QuerySet[Execution]:
+def during(runs: QuerySet[Execution], times: TimeRange, cluster: Cluster) -> QuerySet[Execution]:
     """Those that were going on at any time in the range."""
     began = Q()
     if times.last:
@@ -78,7 +46,9 @@ def during(runs: QuerySet[Execution], times: TimeRange) -> QuerySet[Execution]:
     ended = Q(finished_at__gte=times.first) if times.first else Q()
     # A fire that an edit has dropped is recorded ahead of its time.
     ahead = Q(scheduled_time__gte=times.first) if times.first else Q()
-    still_on = Q(status=Status.RUNNING) | Q(ahead, status=Status.MISSED)
+    known_end = Coalesce(cluster.known_end(), "started_at", "scheduled_time", output_field=DateTimeField())
+    lasted = Q(GreaterThanOrEqual(known_end, times.first)) if times.first else Q()
+    still_on = Q(lasted, status=Status.RUNNING) | Q(ahead, status=Status.MISSED)
     # The index of times says between which ids they lie. Otherwise a database would walk the table.
     bounds = []
     for condition in (Q(status__in=Status.values) & ended, still_on):
@@ -95,20 +65,33 @@ class HistoryChangeList(ChangeList):
 
     times = TimeRange(None, None)
     range_error = ""
+    searched: history_search.Found | None = None
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        return Cluster()
 
     def get_filters_params(self, params: Any = None) -> dict[str, Any]:
         found = super().get_filters_params(params)
         return {name: value for name, value in found.items() if name not in _RANGE_VARS}
 
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Execution]:
+        took = ExpressionWrapper(self.cluster.known_end() - F("started_at"), DurationField())
+        self.root_queryset = self.root_queryset.alias(took=took)
         runs: QuerySet[Execution] = super().get_queryset(request, exclude_parameters)
+        self.from_oldest = runs.query.order_by[0] == OrderBy(BEGAN, nulls_last=True)
         start, end = (request.GET.get(name, "") for name in _RANGE_VARS)
         try:
-            self.times = read_range(start, end, db.now())
+            self.times = read_range(start, end, self.cluster.now)
         except ValidationError as error:
             self.range_error = error.messages[0]
             return runs.none()
-        return during(runs, self.times) if any(self.times) else runs
+        if any(self.times):
+            runs = during(runs, self.times, self.cluster)
+        if not self.query.strip():
+            return runs
+        self.searched = history_search.search(self._by_age(runs), self.query, from_oldest=self.from_oldest)
+        return runs.filter(pk__in=self.searched.ids)
 
     def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[Any]:
         """A run without a value comes last, whichever way the column is sorted."""
@@ -120,8 +103,10 @@ class HistoryChangeList(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
         ordering = self.queryset.query.order_by
         self.is_sorted = bool(self.params.get(ORDER_VAR))
-        self.from_oldest = ordering[0] == OrderBy(BEGAN, nulls_last=True)
-        found = list(self._by_age().values_list("pk", flat=True)[: lists.MAX_LISTED + 1])
+        if self.searched:
+            found = self.searched.ids
+        else:
+            found = list(self._by_age(self.queryset).values_list("pk", flat=True)[: lists.MAX_LISTED + 1])
         self.listed = ids = found[: lists.MAX_LISTED]
         runs = self.root_queryset.order_by(*ordering)
         if self.is_sorted:
@@ -140,19 +125,29 @@ class HistoryChangeList(ChangeList):
         admin: Any = self.model_admin
         admin.prepare_rows(request, list(self.result_list))
 
-    def _by_age(self) -> QuerySet[Execution]:
+    def _by_age(self, runs: QuerySet[Execution]) -> QuerySet[Execution]:
         """In the order of ids, which is spelt so as to lead the database to the best index."""
         keys: list[Any] = [F("id")]
         if self.params.get("status", Status.SUCCEEDED) != Status.SUCCEEDED:
             keys = [F("id") + 0]  # Sorting these few beats meeting them among the others.
         elif "job" in self.params:
             keys = [F("job_id"), F("id")]
-        runs: QuerySet[Execution] = self.queryset
         return runs.order_by(*(key.asc() if self.from_oldest else key.desc() for key in keys))
 
     def rest_url(self) -> str:
         """The same list, of the runs that this one had no room for."""
-        return self.get_query_string({"id__gt" if self.from_oldest else "id__lt": self.listed[-1]})
+        return self._url_beyond(self.listed[-1])
+
+    def unsearched_url(self) -> str:
+        """The same search, of the runs that this one didn't reach, if there are any."""
+        last = self.searched and self.searched.last_searched
+        return self._url_beyond(last) if last else ""
+
+    def search_reach(self) -> int:
+        return history_search.MAX_SEARCHED
+
+    def _url_beyond(self, pk: int) -> str:
+        return self.get_query_string({"id__gt" if self.from_oldest else "id__lt": pk})
 
     def kept_params(self) -> list[tuple[str, str]]:
         """What the range's form must send again."""

@@ -1,17 +1,20 @@
 """The list of executions, a run's page and a job's figures."""
 
 import logging
+import re
 from datetime import timedelta
+from html import unescape
 
 import pytest
 
 from django_quartz import Every, job
 from django_quartz.admin import lists
 from django_quartz.admin.figures import Figures
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import Execution, JobDetail, Node, Trigger
 from django_quartz.store.membership import end_orphans
 from django_quartz.testing import ManualScheduler
 from tests.admin.pages import url
+from tests.admin.situations import add_node
 from tests.admin.targets import jobs
 from tests.support import START, at, make_job
 
@@ -280,3 +283,64 @@ def test_the_figures_are_of_the_latest_runs(scheduler):
     scheduler.advance(minutes=2)
 
     assert (Figures(job.pk).success_rate, len(Figures(job.pk).bars())) == (100, 100)
+
+
+def test_a_run_without_an_end_lasts_until_now_or_its_silent_nodes_last_heartbeat(root, scheduler):
+    job, doomed = make_job(), add_node("doomed", last_heartbeat=at(seconds=30))
+    scheduler.jump(hours=1)
+    alive = Node.objects.get(name="manual")
+    silent, going = (record(job, 0, None, "running", node_id=node.pk) for node in (doomed, alive))
+    gone, ended = record(job, 0, None, "running", node_id=0), record(job, 0, 60)
+
+    assert listed(root, **between("2030-01-01", "")) == []
+    assert listed(root, **between("now", "")) == [going]
+    assert listed(root, **between("12:00:30", "")) == [ended, going, silent]
+    assert gone in listed(root, **between("12:00", ""))
+    assert listed(root, o="-5") == [going, ended, silent, gone]
+
+
+@pytest.mark.parametrize("name", ["run #{}", "Run #{}:", "run {}", "RUN#{}.", "run DEFAULT.job #{}"])
+def test_a_run_is_found_as_sentences_name_it(root, name):
+    run, _other = record(make_job(), 0), record(make_job(name="other"), 1)
+
+    assert listed(root, q=name.format(run.pk)) == [run]
+
+
+@pytest.fixture
+def short_reach(monkeypatch):
+    monkeypatch.setattr("django_quartz.admin.history_search.MAX_SEARCHED", 3)
+
+
+@pytest.mark.usefixtures("short_reach")
+def test_a_search_for_words_says_how_far_it_has_looked_and_leads_on(root):
+    job = make_job()
+    runs = [record(job, minute, reason="supplier" * (minute in (0, 3, 4))) for minute in range(7)]
+
+    found, address = [], f"{url('execution')}?q=supplier"
+    for _ in range(2):
+        page = root.open(address)
+        assert "Only the newest 3 runs were searched" in page.text
+        found += page.response.context["cl"].result_list
+        address = url("execution") + unescape(re.search(r'href="([^"]+)">Search older', page.html)[1])
+    page = root.open(address)
+
+    assert [*found, *page.response.context["cl"].result_list] == [runs[4], runs[3], runs[0]]
+    assert "were searched" not in page.text
+    assert listed(root, q="supplier", **between("", "today 12:02")) == [runs[0]]
+    assert "Only the oldest 3 runs" in root.open(url("execution"), q="supplier", o="3").text
+    assert listed(root, q="supplier", o="3") == [runs[0]]
+
+
+@pytest.mark.usefixtures("short_reach")
+def test_a_jobs_key_and_a_runs_name_are_found_however_old(root):
+    old, busy = record(make_job(name="Former"), 0), make_job(name="busy")
+    for minute in range(5):
+        record(busy, minute)
+    similar = record(make_job(name="Former too"), 9)
+
+    for term in ("DEFAULT.Former", " default.former", "“former”"):
+        assert listed(root, q=term) == [similar, old]
+    assert "and all those of DEFAULT.Former." in root.open(url("execution"), q="former").text
+    assert listed(root, q=str(old)) == [old]
+    assert old in listed(root, q=str(old.pk))
+    assert listed(root, q="former", status="failed") == []
