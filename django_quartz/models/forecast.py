@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from django_quartz.schedules import Schedule
+from django_quartz.schedules import Every, Schedule
 
 if TYPE_CHECKING:
     from django_quartz.models.trigger import Trigger
@@ -20,6 +20,7 @@ class Fate(StrEnum):
     RUNS_ON_RESUME = auto()
     COUNTS_WHILE_PAUSED = auto()
     COUNTS_FROM_RESUME = auto()
+    REVIVES = auto()
     MOVES = auto()
 
 
@@ -36,7 +37,7 @@ class Effect(NamedTuple):
 class _Before(NamedTuple):
     time: datetime | None = None
     is_held: bool = False
-    #: The schedule and the start, which together say how repeats are counted.
+    #: The schedule and the start, which together say how an interval is counted.
     counting: tuple[Schedule, datetime] | None = None
 
 
@@ -115,13 +116,21 @@ def _fate(before: _Before, trigger: "Trigger", now: datetime) -> Fate | None:
     is_released = before.is_held and not is_held
     if fire.time == before.time and not is_released:
         return None
-    is_recounted = trigger.is_counted and before.counting != (trigger.schedule, trigger.start_at)
+    is_rebased = isinstance(trigger.schedule, Every) and before.counting != (
+        trigger.schedule,
+        trigger.start_at,
+    )
+    is_recounted = is_rebased and trigger.is_counted
     if is_held and is_recounted:
         return Fate.COUNTS_FROM_RESUME if trigger.counts_anew(now) else Fate.COUNTS_WHILE_PAUSED
+    is_stored = before.counting is not None
+    is_restarted = is_recounted or (is_rebased and not is_held)
     # It is no news that a new interval begins at its start, nor that a cron's time happens to be now.
-    is_out_of_turn = trigger.is_one_off or fire.time != fire.nominal or (is_recounted and before.counting)
+    is_out_of_turn = trigger.is_one_off or fire.time != fire.nominal or (is_stored and is_restarted)
     if fire.time <= now and is_out_of_turn:
         return Fate.RUNS_ON_RESUME if is_held else Fate.RUNS
+    if is_stored and before.time is None:
+        return Fate.REVIVES
     if is_released or (is_held and fire.time <= now):
         return None
     return Fate.MOVES

@@ -153,7 +153,7 @@ def test_a_calendar_says_which_triggers_run_end_and_move_and_then_does_just_that
     scheduler.jump(seconds=30)
     assert SAVED in page.confirm().text
     assert [run.trigger_key for run in scheduler.advance(seconds=1)] == ["DEFAULT.job:early"]
-    assert "It had ended, and will fire on Tue" in root.open(url(base)).submit(exclude_dates="").text
+    assert "1 trigger had ended, and will fire again" in root.open(url(base)).submit(exclude_dates="").text
 
 
 def test_a_calendar_edit_that_touches_no_next_fire_is_saved_at_once(root):
@@ -305,3 +305,37 @@ def test_a_calendar_that_a_trigger_cannot_take_is_refused_without_the_name_of_an
 
     assert "uses this calendar" in error
     assert "on_excluded:" not in error
+
+
+@pytest.mark.parametrize("prefix", ["", "triggers-0-"])
+@pytest.mark.parametrize("how", ["fired", "unscheduled", "ended"])
+def test_bringing_a_trigger_back_is_asked_about_unless_reschedule_is_ticked(root, scheduler, how, prefix):
+    when, edit = (at(minutes=1), {"instant": "2027-01-05 00:00"})
+    if how == "ended":
+        when, edit = "@hourly", {"end_at": ""}
+    trigger = make_job().add_trigger(when, end_at=at(hours=1) if how == "ended" else None)
+    if how == "unscheduled":
+        trigger.unschedule()
+    scheduler.advance(minutes=690)
+    form = root.open(url(trigger.job if prefix else trigger))
+    edit = {prefix + name: value for name, value in edit.items()}
+
+    page = form.submit(**edit)
+
+    assert "1 trigger had ended, and will fire again" in page.text
+    assert Trigger.objects.get().next_fire_time is None
+    assert (
+        SAVED
+        in (page.confirm() if how == "fired" else form.submit(**edit, **{f"{prefix}reschedule": True})).text
+    )
+    assert Trigger.objects.get().next_fire_time == utc(2027, 1, 5)
+
+
+def test_clearing_the_start_of_an_interval_is_asked_about(root):
+    trigger = make_job().add_trigger(Every(hours=6), start_at=at(hours=2))
+
+    page = root.open(url(trigger)).submit(start_at="")
+
+    assert "1 trigger will fire at once" in page.text
+    page.confirm()
+    assert Trigger.objects.get().next_fire_time == START

@@ -150,6 +150,34 @@ def test_a_time_typed_for_a_zone_that_has_since_changed_is_refused(two):
     assert f"Time zone was changed to “{TOKYO}”" in second.submit(instant="2027-01-09 09:00").text
 
 
+@pytest.mark.parametrize("old_end", [None, utc(2027, 2, 1)])
+def test_a_zone_that_comes_with_the_expression_does_not_undo_a_new_end(two, old_end):
+    first, second = two(make_job().add_trigger("@daily", end_at=old_end))
+    first.submit(end_at="2027-03-01 09:00")
+
+    refused = second.submit(expression=f"CRON_TZ={TOKYO} 0 9 * * *")
+
+    assert "End was changed" in refused.text
+    refused.submit()
+    assert Trigger.objects.values_list("schedule", "end_at").get() == (
+        Cron("0 9 * * *", TOKYO),
+        utc(2027, 3, 1),
+    )
+
+
+@pytest.mark.parametrize("field", ["instant", "end_at"])
+def test_the_same_time_in_another_zone_is_not_the_same_edit(two, field):
+    first, second = two(make_job().add_trigger(At(at(days=3), BERLIN)))
+    first.submit(**{field: "2027-03-01 09:00:00"}, tz=TOKYO)
+
+    refused = second.submit(**{field: "2027-03-01 09:00:00"})
+
+    assert f"Time zone was changed to “{TOKYO}”" in refused.text
+    refused.submit(tz=BERLIN)
+    trigger = Trigger.objects.get()
+    assert (trigger.end_at or trigger.next_fire_time) == utc(2027, 3, 1, 8)
+
+
 def test_data_rows_clash_only_over_the_same_key(two):
     rows = {"a": ("number", "1"), "b": ("number", "1"), "c": ("number", "1")}
     first, second = two(make_job(data={"a": 1, "b": 1, "c": 1}))

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from django_quartz import At, Cron, DailyWindow, Every
 from django_quartz.models import Calendar, Trigger
@@ -152,3 +153,61 @@ def test_a_calendar_that_loses_its_base_keeps_the_zone_that_it_followed(root):
     root.open(url(office)).submit(base="")
 
     assert Calendar.objects.get(name="office").tz == BERLIN
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "America/Toronto", "Asia/Tokyo"])
+def test_another_zone_does_not_fire_a_one_off_again(root, scheduler, zone):
+    instant = at(minutes=1, microseconds=5)
+    trigger = make_job().add_trigger(At(instant, NEW_YORK))
+    scheduler.advance(minutes=2)
+
+    assert "changed successfully" in root.open(url(trigger)).submit(tz=zone).text
+
+    assert Trigger.objects.get().schedule.same_as(At(instant, zone))
+    assert scheduler.advance(days=1) == []
+
+
+@pytest.mark.parametrize("zone", ["America/Toronto", BERLIN])
+@pytest.mark.parametrize(
+    "when", [At(at(days=9, microseconds=5), NEW_YORK), Cron("@daily", NEW_YORK), Every(days=1, tz=NEW_YORK)]
+)
+def test_another_zone_does_not_undo_an_unscheduling(root, when, zone):
+    trigger = make_job().add_trigger(when)
+    trigger.unschedule()
+
+    root.open(url(trigger)).submit(tz=zone)
+
+    trigger.refresh_from_db()
+    assert (trigger.schedule.tz, trigger.unscheduled, trigger.next_fire_time) == (zone, True, None)
+
+
+def test_a_zone_with_the_same_clocks_moves_nothing(root):
+    instant, end = at(days=9, microseconds=5), at(days=10, microseconds=5)
+    trigger = make_job().add_trigger(At(instant, NEW_YORK), end_at=end)
+
+    root.open(url(trigger)).submit(tz="America/Toronto")
+
+    assert Trigger.objects.values_list("next_fire_time", "end_at").get() == (instant, end)
+
+
+@pytest.mark.parametrize("repeat", [None, 4])
+@pytest.mark.parametrize(("zone", "hour"), [(NEW_YORK, 11), ("Europe/Paris", 5)])
+def test_an_interval_of_days_keeps_its_wall_time_and_its_count_in_another_zone(root, zone, hour, repeat):
+    trigger = make_job().add_trigger(Every(days=1, repeat=repeat, tz=BERLIN), start_at=utc(2027, 1, 2, 5))
+
+    assert "changed successfully" in root.open(url(trigger)).submit(tz=zone).text
+
+    days = (5, 6) if repeat else (5, 6, 7)
+    assert Trigger.objects.get().preview(3) == [utc(2027, 1, day, hour) for day in days]
+
+
+def test_a_one_off_without_a_zone_is_described_in_the_zone_that_its_form_shows(root):
+    trigger = make_job().add_trigger(at(days=1))
+
+    with timezone.override("Asia/Tokyo"):
+        pages = [root.open(address) for address in (url(trigger), url(trigger.job), url("trigger"))]
+
+    assert pages[0].values["tz"] == ["Asia/Tokyo"]
+    for page in pages:
+        assert "Once, at 21:00 on 5 January 2027 (Asia/Tokyo)" in page.text
+        assert "(UTC)" not in page.text

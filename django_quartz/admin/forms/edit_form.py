@@ -72,17 +72,21 @@ class EditForm(_ModelForm):
         self._is_readable = True
         #: By label, what is stored now in place of something that this page's edits were based on.
         self._clashes: dict[str, str] = {}
-        if token := self.data.get(self.add_prefix("shown")):
-            stored = dict(self.initial)
-            try:
-                self.initial |= signing.loads(token, salt=_SALT)
-            except signing.BadSignature:
-                self._is_readable = False
-            else:
-                self._catch_up(stored)
+        stored, token = dict(self.initial), self.data.get(self.add_prefix("shown"))
+        try:
+            self.initial |= signing.loads(token, salt=_SALT) if token else {}
+        except signing.BadSignature:
+            self._is_readable = False
+        self._replace_sent(self.implied_values())
+        if token and self._is_readable:
+            self._catch_up(stored)
 
     def prepare(self) -> None:
         """Fits the fields and their initial values to the instance."""
+
+    def implied_values(self) -> dict[str, Any]:
+        """What was typed into one field for another. It counts as an edit of that one."""
+        return {}
 
     def rests_on(self, name: str) -> set[str]:
         """The fields that must still be stored as the page showed them, for an edit of this one to hold."""
@@ -192,6 +196,14 @@ class EditForm(_ModelForm):
             return value.strip().splitlines() != bound.data.strip().splitlines()
         return bound.field.has_changed(value, bound.data)
 
+    def _replace_sent(self, values: dict[str, Any]) -> None:
+        if not values:
+            return
+        data: Any = self.data
+        self.data = data = data.copy()
+        for name, value in values.items():
+            data.setlist(self.add_prefix(name), value if isinstance(value, list) else [value])
+
     def _catch_up(self, stored: dict[str, Any]) -> None:
         """Where another save is in the way of the edits, makes the page show the edits on top of it."""
         if self.instance._state.adding:
@@ -199,9 +211,9 @@ class EditForm(_ModelForm):
         edited = {name for name in self.fields if self._differs(name, self.initial)}
         done = {name for name in edited if name in stored and not self._differs(name, stored)}
         self.initial |= {name: stored[name] for name in done}
-        edited -= done
-        if "data" in edited:
+        if "data" in edited - done:
             self._catch_up_with_data(stored["data"])
+        # Also for those that are done: the same text may mean another time in another zone.
         at_stake = {basis for name in edited - {"data"} for basis in self.rests_on(name)}
         overtaken = [
             name
@@ -213,17 +225,13 @@ class EditForm(_ModelForm):
         if at_stake.isdisjoint(overtaken):
             return
         kept = self.keeps_typed(edited, stored)
-        data: Any = self.data
-        self.data = data = data.copy()
         for name in overtaken:
-            value = stored.get(name)
             if name in at_stake:
-                label, words = self.stored_in_words(name, value)
+                label, words = self.stored_in_words(name, stored.get(name))
                 self._clashes[str(label)] = words
-                self.initial[name] = value
-            if name not in kept:
-                data.setlist(self.add_prefix(name), value if isinstance(value, list) else [value])
-                self.initial[name] = value
+            if name in at_stake or name not in kept:
+                self.initial[name] = stored.get(name)
+        self._replace_sent({name: stored.get(name) for name in overtaken if name not in kept})
 
     def _catch_up_with_data(self, offered: dict[str, Any]) -> None:
         try:

@@ -1,7 +1,7 @@
 """What a form asks before a save that would run, end or move triggers."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
@@ -40,6 +40,8 @@ class Question:
     fates: Collection[Fate]
     #: The most triggers to look at before the first answer. The save that follows looks at all.
     limit: int | None = None
+    #: The effects that the person has asked for in so many words, by fate and trigger.
+    intended: set[tuple[Fate, int | None]] = field(default_factory=set)
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -80,7 +82,7 @@ class Question:
 
     @cached_property
     def _by_fate(self) -> dict[Fate, list[Effect]]:
-        effects = self.forecast.effects
+        effects = [e for e in self.forecast.effects if (e.fate, e.trigger_id) not in self.intended]
         by_fate = {fate: [effect for effect in effects if effect.fate is fate] for fate in self.fates}
         return {fate: effects for fate, effects in by_fate.items() if effects}
 
@@ -98,6 +100,12 @@ def _heading(fate: Fate, count: int) -> str:
             )
         case Fate.ENDS:
             return ngettext("%(count)d trigger will end", "%(count)d triggers will end", count)
+        case Fate.REVIVES:
+            return ngettext(
+                "%(count)d trigger had ended, and will fire again",
+                "%(count)d triggers had ended, and will fire again",
+                count,
+            )
         case Fate.MOVES:
             return ngettext("%(count)d trigger will move", "%(count)d triggers will move", count)
         case Fate.RUNS_ON_RESUME:
@@ -128,9 +136,9 @@ def _detail(effect: Effect, now: datetime) -> str:
     }
     if effect.new_time is None:
         return _("Its fire on %(old)s won't run, and none follows.") % times
+    if effect.fate is Fate.REVIVES:
+        return _("Its next fire will be on %(new)s.") % times
     if effect.fate is Fate.MOVES:
-        if effect.old_time is None:
-            return _("It had ended, and will fire on %(new)s.") % times
         return _("Its next fire moves from %(old)s to %(new)s.") % times
     if effect.fate is Fate.COUNTS_WHILE_PAUSED:
         return _("It starts on %(new)s. Repeats that pass during the pause aren't made up for.") % times

@@ -143,10 +143,10 @@ def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
         raise invalid(field, error.reason) from error
 
 
-def pasted_zone(values: Mapping[str, Any]) -> str | None:
+def pasted_zone(expression: str) -> str | None:
     """The zone that came with the expression, as in CRON_TZ=."""
     try:
-        return read_expression(values["expression"]).zone if values["kind"] == "cron" else None
+        return read_expression(expression).zone
     except InvalidSchedule:
         return None
 

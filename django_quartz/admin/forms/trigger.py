@@ -14,6 +14,8 @@ from django_quartz.admin.forms.data import DataField
 from django_quartz.admin.forms.edit_form import EditForm
 from django_quartz.admin.forms.schedules import FIELD_NAMES, FIELDS_OF, ScheduleFields, text_field
 from django_quartz.models import Trigger
+from django_quartz.models.forecast import Fate
+from django_quartz.schedules import At, Every
 from django_quartz.validation import invalid
 
 _CONTROLS = ("paused", "unschedule", "reschedule")
@@ -33,6 +35,8 @@ class TimingForm(EditForm, ScheduleFields):
     #: The zone that was typed, once the form is clean.
     zone: tzinfo | None = None
     _has_new_schedule = False
+    #: Whether an interval goes on from its start, with the repeats that it has left, in another zone.
+    _keeps_counting = False
 
     class Meta:
         model = Trigger
@@ -58,6 +62,13 @@ class TimingForm(EditForm, ScheduleFields):
         self.initial["start_at"] = times.write_instant(trigger.start_at, zone)
         self.initial["end_at"] = times.write_end(trigger.end_at, zone)
 
+    def implied_values(self) -> dict[str, Any]:
+        if "tz" not in self.fields or not self.is_bound or self["kind"].data != "cron":
+            return {}
+        is_zone_typed = (self["tz"].data or "").strip() and self._differs("tz", self.initial)
+        zone = schedules.pasted_zone(self["expression"].data or "")
+        return {"tz": zone} if zone and not is_zone_typed else {}
+
     def rests_on(self, name: str) -> set[str]:
         if name == "tz":
             return {*FIELD_NAMES, *_BOUNDS}
@@ -82,8 +93,6 @@ class TimingForm(EditForm, ScheduleFields):
             return values
         if "kind" not in values or not values.keys() >= {"tz", *FIELDS_OF[values["kind"]]}:
             return values
-        if not values["tz"] or "tz" not in self.changed_data:
-            values["tz"] = schedules.pasted_zone(values) or values["tz"]
         try:
             self.zone = zone = schedules.read_zone(values["tz"])
         except ValidationError as error:
@@ -112,8 +121,15 @@ class TimingForm(EditForm, ScheduleFields):
         if trigger._state.adding:
             trigger.begin(now)
         else:
-            trigger.follow_edits(before, now, revive=self.revives)
+            start_given_at = now if self._keeps_counting else None
+            trigger.follow_edits(before, now, revive=self.revives, start_given_at=start_given_at)
         return trigger
+
+    def save_instance(self) -> None:
+        if self._keeps_counting:
+            self.instance.save_edits(start_given_at=db.now())
+        else:
+            super().save_instance()
 
     def field_for(self, name: str) -> str:
         kind = self.data.get(self.add_prefix("kind"))
@@ -122,24 +138,47 @@ class TimingForm(EditForm, ScheduleFields):
     def _schedule(self, zone: tzinfo) -> dict[str, Any]:
         if self.instance._state.adding:
             return {"schedule": schedules.schedule_of(self.cleaned_data, zone)}
-        if {"kind", "tz", *FIELDS_OF[self.cleaned_data["kind"]]}.isdisjoint(self.changed_data):
+        edited = {"kind", "tz", *FIELDS_OF[self.cleaned_data["kind"]]}.intersection(self.changed_data)
+        if not edited:
             return {}
-        typed, stored = schedules.schedule_of(self.cleaned_data, zone), self.instance.schedule
+        stored, is_only_rezoned = self.instance.schedule, edited == {"tz"}
+        if is_only_rezoned and isinstance(stored, At):
+            return {"schedule": At(self._rezoned("instant", stored.instant, zone), str(zone))}
+        typed = schedules.schedule_of(self.cleaned_data, zone)
         if schedules.values_of(typed) == schedules.values_of(stored):
             return {}  # Spelt otherwise, and perhaps without the fraction of a second that isn't shown.
-        self._has_new_schedule = typed != stored
+        self._has_new_schedule = typed != stored and not is_only_rezoned
+        self._keeps_counting = is_only_rezoned and self.instance.is_counted and bool(self.instance.pending)
         return {"schedule": typed}
 
     def _bound(self, name: str, zone: tzinfo) -> dict[str, Any]:
-        stored = getattr(self.instance, name)
-        # In a new zone, a time to come keeps its wall time, and one that has passed keeps its instant.
-        follows_zone = str(zone) != self.initial["tz"] and stored and stored > db.now()
-        if name not in self.cleaned_data or not (name in self.changed_data or follows_zone):
+        if name not in self.cleaned_data:
             return {}
-        text = self.cleaned_data[name]
-        if name == "end_at":
-            return {name: times.read_end(name, text, zone) if text else None}
-        return {name: times.read_instant(name, text, zone) if text else db.now()}
+        if name in self.changed_data:
+            blank = db.now() if name == "start_at" else None
+            return {name: self._read(name, zone) if self.cleaned_data[name] else blank}
+        stored = getattr(self.instance, name)
+        if stored and str(zone) != self.initial["tz"]:
+            return {name: self._rezoned(name, stored, zone)}
+        return {}
+
+    def _rezoned(self, name: str, stored: datetime, zone: tzinfo) -> datetime:
+        """In a new zone, a time to come keeps its wall time, and one that has passed keeps its instant."""
+        if stored <= db.now() and not (name == "start_at" and self._start_is_time_of_day):
+            return stored
+        moved = self._read(name, zone)
+        return stored if moved == stored.replace(microsecond=0) else moved
+
+    @property
+    def _start_is_time_of_day(self) -> bool:
+        """Whether the fires to come are at the start's wall time."""
+        schedule = self._timing.get("schedule")
+        is_in_days = isinstance(schedule, Every) and schedule.keeps_wall_time
+        return is_in_days and (self.cleaned_data["repeat"] is None or self._keeps_counting)
+
+    def _read(self, name: str, zone: tzinfo) -> datetime:
+        read = times.read_end if name == "end_at" else times.read_instant
+        return read(name, self.cleaned_data[name], zone)
 
 
 class TriggerForm(TimingForm):
@@ -185,6 +224,8 @@ class TriggerForm(TimingForm):
 
     def store(self) -> None:
         is_new = self.instance._state.adding
+        if self.cleaned_data["reschedule"] and self.page.question:
+            self.page.question.intended.add((Fate.REVIVES, self.instance.pk))
         with self.refusing():
             if self.revives:
                 self.apply()
