@@ -17,6 +17,7 @@ from django_quartz.declared.storing import (
     retire_job,
     update_job,
 )
+from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.jobs.values import changed_keys
 from django_quartz.models import Calendar, JobDetail, Node
 from django_quartz.models.calendar import RULE_FIELDS
@@ -148,7 +149,7 @@ def _job_changes(declared: Declared) -> Iterator[Change]:
             missing.append(wanted)
             continue
         row = unclaimed.pop(rows[0].id)
-        differing = list(changed_keys(row.definition, wanted)) or row.drift
+        differing = list(changed_keys(_given(row.definition), _given(wanted))) or row.drift
         if differing or row.retired:
             action = "restore" if row.retired else "update"
             apply = partial(update_job, row.id, wanted)
@@ -157,6 +158,11 @@ def _job_changes(declared: Declared) -> Iterator[Change]:
     for row in unclaimed.values():
         if not row.retired:
             yield Change("retire", "job", row.key, apply=partial(retire_job, row.id))
+
+
+def _given(job: Declaration) -> Declaration:
+    """Without its blank options, which a release that doesn't know them leaves out."""
+    return {key: value for key, value in job.items() if key not in OPTION_NAMES or value not in (None, "")}
 
 
 def _stored_jobs() -> Iterator[_StoredJob]:

@@ -36,3 +36,17 @@ def test_a_row_that_departs_from_its_declaration_is_listed_and_repaired(schedule
     sync(declared)
     assert rows().values(*values).get() == before
     assert sync(declared) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "changes"), [({}, []), ({"process": False}, ["update job DEFAULT.j: process"])]
+)
+def test_an_option_that_an_older_release_lacked_is_no_change_while_it_is_blank(scheduler, given, changes):
+    older = collect(load_config(jobs={"j": {"target": nothing}})).to_json()
+    for job in older["jobs"]:
+        del job["process"]
+    sync(older)
+
+    newer = collect(load_config(jobs={"j": {"target": nothing, **given}})).to_json()
+
+    assert [str(change) for change in sync(newer, dry_run=True)] == changes
