@@ -63,6 +63,21 @@ def test_a_range_has_both_its_ends(pasted):
     assert read(pasted) == BREAK
 
 
+@pytest.mark.parametrize("above", ["", "2027-12-30\n", "Date\n30.12.2027\n\n"])
+@pytest.mark.parametrize(
+    "table",
+    [
+        "From\tTo\n2027-12-30\t2028-01-01",
+        "Name\tStart\tEnd\nWinter\t2027-12-30\t2028-01-01",
+        "First day,Last day,Days\n2027-12-30,2028-01-01,3",
+        "Holiday\n2027-12-30\n2027-12-31\n2028-01-01",
+        "Feiertag\tTag\nInventur\t30.12.2027\nSilvester\t31.12.2027\nNeujahr\t01.01.2028",
+    ],
+)
+def test_a_table_is_read_alike_under_other_dates(above, table):
+    assert read(above + table) == BREAK
+
+
 def test_a_weekday_or_the_other_end_of_a_range_settles_the_order():
     assert read("Fri 07/05/2027") == (date(2027, 5, 7),)
     assert read("Mon 07/05/2027") == (date(2027, 7, 5),)
@@ -81,6 +96,10 @@ def test_a_weekday_or_the_other_end_of_a_range_settles_the_order():
         ("2027-12-31 to 2027-12-24", "ends before it begins"),
         ("2027-12-24 to 2207-12-31", "at most 10,000"),
         ("Winter\t2027-12-24\t2027-12-31", "several columns"),
+        ("2027-12-24\t2027-12-31", "several columns"),
+        ("Closed\n2027-12-24\t2027-12-31", "several columns"),
+        ("2027-12-24,2027-12-31\n2028-04-01,2028-04-10", "several columns"),
+        ("Closed 2027-12-24 Back 2028-01-03", "several columns"),
         ("Date,Changed\n2027-12-24,2026-11-02", "several columns"),
         ("Date\n46745", "'46745' has a spreadsheet's number"),
     ],
@@ -96,6 +115,10 @@ def test_nothing_is_guessed(pasted, words):
         *("from 24.12.2027", "24.12.2027 to New Year", "except 27.12.2027", "2027-01-01, Christmas"),
         *("Easter Monday\n2027-01-01", "December 2027\n2027-01-01", "24.13.2027\n2027-01-01", "Date"),
         *("2027-01-01\nStocktaking\n2027-02-01", "2027-01-01\n#####", "DTEND;VALUE=DATE:20271225"),
+        *("2027-12-24 and the week after", "2027-12-24 (half day)", "Week of 2027-12-20", "Until 24.12.2027"),
+        *("Karfreitag\n2027-01-01", "Good Friday\n2027-01-01", "Spring bank holiday\n2027-01-01"),
+        *("Start: 2027-12-24\nEnd: 2027-12-31", "From\t2027-12-24\nTo\t2027-12-31"),
+        "Name\tDate\tType\nGood Friday\t\tHoliday\nChristmas Eve\t2027-12-24\tHoliday",
         ["Stocktaking", "2027-01-01"],
     ],
 )

@@ -1,11 +1,11 @@
 """Closing days as they are pasted: a list, or rows of a spreadsheet with their headings and names.
 
-Words beside a date are passed over. Whatever might itself mean a day is read or refused, never dropped.
+Only known headings, other columns and a date's name are passed over. All else is read or named in the error.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
 
@@ -18,9 +18,13 @@ MAX_DATES = 10_000
 _FIELD = "exclude_dates"
 _MOST_NAMED = 400
 _MOST_CHARACTERS = 1_000_000
-_LONGEST_HEADING = 1_000
 _FAULTS = {
     "unreadable": ("{} is not a date", "{} are not dates", "Write year-month-day, as in 2027-12-25."),
+    "words": (
+        "{} is not a date alone",
+        "{} are not dates alone",
+        "Remove the words, or write a range as 2027-12-24 to 2027-12-31.",
+    ),
     "serial": (
         "{} has a spreadsheet's number in place of a date",
         "{} have a spreadsheet's numbers in place of dates",
@@ -58,23 +62,23 @@ _NUMBER_IN_NAME = re.compile(rf"{_YEAR}|\b[1-9](?:st|nd|rd|th|\.) (?!{MONTH})(?=
 _PART_OF_DATE = re.compile(
     rf"[0-9][-/:][0-9]|[0-9]\.[0-9]+\.|[0-9]\W?{MONTH}|\b{MONTH}\W?[0-9]", re.IGNORECASE
 )
-#: Words that make a date more or less than that day.
-_QUALIFIERS = (
-    "to|until|till|through|thru|onwards?|from|since|after|before|between|except|not|every|"
-    "^start|^end|dtstart|dtend|value=date|bis|von|vom|ab|außer"
+
+# A line is a heading only by these words. Any other may be the name of a day whose date is missing.
+_FIRST = re.compile(r"(?:from|start|begin|first|von|ab|anfang|beginn)(?: ?(?:date|day|datum))?")
+_LAST = re.compile(r"(?:to|until|end|last|bis|ende)(?: ?(?:date|day|datum))?")
+_DATE = re.compile(r"(?:\w+ )?dates?|day|datum|tag")
+_TITLE = re.compile(
+    r"(?:(?:closing|closed|public|bank) )?(?:holidays|days)|holiday|closed|feiertage?|schließtage?"
 )
-_QUALIFIER_BEFORE = re.compile(rf"\b(?:{_QUALIFIERS})\W*$", re.IGNORECASE)
-_QUALIFIER_AFTER = re.compile(rf"\W*(?:to|until|till|through|thru|onwards?|bis)\b|{TO}$|\s*\+", re.IGNORECASE)
-_RANGE_HEADINGS = re.compile(
-    r"\b(?:from|start|begin|first|von|anfang).*\b(?:to|until|end|last|bis)", re.IGNORECASE
-)
-_DATE_HEADING = re.compile(r"\b(?:dates?|days|holidays|from|datum|von)\b", re.IGNORECASE)
-#: A first line with one of these may be meant as a closing day, and isn't taken for a heading.
-_DAY_WORDS = re.compile(
-    rf"\b(?:{MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun|to)days?\b|tomorrow|weekends?|christmas|xmas|easter|"
-    r"thanksgiving|new year|(?!clos|first|last|start|end|week)\w+'?s? (?:day|eve)\b|weihnachten|ostern)",
+
+#: Words that make the date next to them more or less than that day.
+_UNTIL = "to|until|till|through|thru|onwards?|bis"
+_QUALIFIES_NEXT = re.compile(
+    rf"(?:\b(?:{_UNTIL}|from|since|after|before|except|not|vo[nm]|ab|außer)|^(?:dt)?(?:start|end))\W*$",
     re.IGNORECASE,
 )
+_QUALIFIES_LAST = re.compile(rf"\W*(?:{_UNTIL})\b|{TO}$|\s*\+", re.IGNORECASE)
+_OPENS_RANGE = re.compile(r"\b(?:from|vo[nm]) $", re.IGNORECASE)
 
 
 def read_dates(value: object) -> tuple[date, ...]:
@@ -127,33 +131,37 @@ class _Reader:
             raise _too_many()
         lines = [re.sub(" +", " ", line).strip() for line in tidy(text).splitlines()]
         rows = [(line, find_mentions(line)) for line in lines if not _SAYS_NOTHING.fullmatch(line)]
-        dated = [(line, mentions) for line, mentions in rows if mentions]
-        have_one_each = all(len(mentions) == 1 for _, mentions in dated)
-        are_alike = have_one_each and sum(bool(_CELLS.search(line)) for line, _ in dated) > 1
-        headings, heading_rows = "", _heading_rows(rows)
+        # Several lines of one shape are a table, even if only commas part its columns.
+        shapes = Counter(len(mentions) for line, mentions in rows if _CELLS.search(line))
+        last_dated = max((number for number, (_, mentions) in enumerate(rows) if mentions), default=0)
+        headings: list[str] = []
         for number, (line, mentions) in enumerate(rows):
-            if number in heading_rows:
-                headings = line
-            elif mentions:
-                self._add_row(line, mentions, headings, is_like_the_rest=are_alike)
+            if mentions:
+                is_table = len(headings) > 1 or "\t" in line or "|" in line or shapes[len(mentions)] > 1
+                self._add_row(line, mentions, headings, is_table=is_table)
+            elif number < last_dated and (found := _headings(line)):
+                headings = found
             else:
                 self._refuse("serial" if _SERIAL.search(line) else "unreadable", line)
 
-    def _add_row(self, line: str, mentions: list[Mention], headings: str, *, is_like_the_rest: bool) -> None:
+    def _add_row(self, line: str, mentions: list[Mention], headings: list[str], *, is_table: bool) -> None:
         between = _between(line, mentions)
-        has_headings = len([cell for cell in _cells(headings) if cell]) > 1
-        has_columns = has_headings or is_like_the_rest or "\t" in line
-        for stray in _strays(between, has_columns=has_columns, has_headings=has_headings):
-            self._refuse("unreadable", stray)
-        if _is_qualified(between, mentions):
-            self._refuse("unreadable", line)
-        elif len(mentions) == 2 and _RANGE_HEADINGS.search(headings):
-            self._add_mention(line, joined(*mentions))
-        elif (len(mentions) > 1 and has_headings) or _may_be_ends(between, mentions):
+        has_headings = len(headings) > 1
+        # In a list, each item must be a date.
+        for cell in _other_cells(between):
+            is_passed = not _PART_OF_DATE.search(cell) if has_headings else is_table and _is_name(cell)
+            if not is_passed:
+                self._refuse("unreadable", cell)
+        has_words = any(re.search(r"\w", text) for text in between)
+        if len(mentions) == 2 and _name_a_range(headings):
+            mentions = [joined(*mentions)]
+        elif len(mentions) > 1 and (has_headings or has_words or (is_table and _may_be_ends(mentions))):
             self._refuse("columns", line)
-        else:
-            for mention in mentions:
-                self._add_mention(line, mention)
+            return
+        if not _stands_alone(between[0], mentions[0], between[-1]):
+            self._refuse("words", line)
+        for mention in mentions:
+            self._add_mention(line, mention)
 
     def _add_mention(self, line: str, mention: Mention) -> None:
         text = line[mention.start : mention.end]
@@ -175,72 +183,66 @@ class _Reader:
             raise _too_many()
 
 
-def _is_name(text: str) -> bool:
-    if re.search(rf"{MONTH} {_YEAR}", text, re.IGNORECASE):
-        return False
-    return not re.search(r"\d", _NUMBER_IN_NAME.sub("", text))
+def _headings(line: str) -> list[str]:
+    """Its cells, if it heads a column of dates or is the title of a list."""
+    cells = [re.sub(_YEAR, "", cell).strip(": ").lower() for cell in _cells(line) if cell]
+    is_title = len(cells) == 1 and _TITLE.fullmatch(cells[0])
+    has_dates = any(map(_DATE.fullmatch, cells)) or _name_a_range(cells)
+    return cells if (is_title or has_dates) and not re.search(r"\d", "".join(cells)) else []
 
 
-def _heading_rows(rows: list[tuple[str, list[Mention]]]) -> set[int]:
-    """Those above the first date, and one that was pasted with its table under a calendar's own dates."""
-    first_dated = next((number for number, (_, mentions) in enumerate(rows) if mentions), len(rows) - 1)
-    numbers = set(range(first_dated))
-    below = next((number for number, (line, _) in enumerate(rows) if not _AS_STORED.fullmatch(line)), 0)
-    if below < len(rows) - 1 and _DATE_HEADING.search(rows[below][0]):
-        numbers.add(below)
-    return {number for number in numbers if _is_heading(rows[number][0])}
-
-
-def _is_heading(line: str) -> bool:
-    if len(line) > _LONGEST_HEADING or not _is_name(line):
-        return False
-    return not all(_DAY_WORDS.search(cell) for cell in _cells(line) if cell)
+def _name_a_range(headings: list[str]) -> bool:
+    return any(map(_FIRST.fullmatch, headings)) and any(map(_LAST.fullmatch, headings))
 
 
 def _cells(text: str) -> list[str]:
     return [cell.strip(_PADDING) for cell in _CELLS.split(text)]
 
 
-def _between(line: str, mentions: list[Mention]) -> list[list[str]]:
-    """The cells, or parts of cells, before the first date, between each two, and after the last."""
+def _between(line: str, mentions: list[Mention]) -> list[str]:
+    """The text before the first date, between each two, and after the last."""
     starts = [0, *(mention.end for mention in mentions)]
     ends = [*(mention.start for mention in mentions), len(line)]
-    return [_cells(line[start:end]) for start, end in zip(starts, ends, strict=True)]
+    return [line[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
-def _is_qualified(between: list[list[str]], mentions: list[Mention]) -> bool:
-    return any(
-        _qualifies_next(before[-1], mention) or _QUALIFIER_AFTER.match(after[0])
-        for before, mention, after in zip(between, mentions, between[1:], strict=False)
-    )
+def _other_cells(between: list[str]) -> list[str]:
+    """Those that have something in them, but no date."""
+    first, *middle, last = map(_cells, between)
+    cells = [*first[:-1], *(cell for cells in middle for cell in cells[1:-1]), *last[1:]]
+    return [cell for cell in cells if re.search(r"\w", cell)]
 
 
-def _strays(between: list[list[str]], *, has_columns: bool, has_headings: bool) -> Iterator[str]:
-    """What stands beside the dates, and doesn't just name them. In a list, each item must be a date."""
-    for number, cells in enumerate(between):
-        for place, cell in enumerate(cells):
-            touches_date = (place == 0 and number > 0) or (
-                place == len(cells) - 1 and number < len(between) - 1
-            )
-            may_be_name = touches_date or has_columns
-            is_name = _is_name(cell) and re.search(r"[^\W\d]", cell)
-            is_other_column = has_headings and not touches_date and not _PART_OF_DATE.search(cell)
-            if re.search(r"\w", cell) and not (may_be_name and (is_name or is_other_column)):
-                yield cell
-
-
-def _qualifies_next(words: str, mention: Mention) -> bool:
-    opens_range = re.search(r"\b(?:from|von|vom)$", words, re.IGNORECASE)
-    if opens_range and any(span.first != span.last for span in mention.spans):
+def _is_name(text: str) -> bool:
+    if re.search(rf"{MONTH} {_YEAR}", text, re.IGNORECASE):
         return False
-    return bool(_QUALIFIER_BEFORE.search(words))
+    return bool(re.search(r"[^\W\d]", text)) and not re.search(r"\d", _NUMBER_IN_NAME.sub("", text))
 
 
-def _may_be_ends(between: list[list[str]], mentions: list[Mention]) -> bool:
-    """Whether a named row's two dates may be its first and last day, with others between them."""
-    if len(mentions) != 2 or any(between[1]) or not re.search(r"\w", "".join(between[0] + between[2])):
+def _stands_alone(before: str, mention: Mention, after: str) -> bool:
+    """Whether the words in a date's own cell only name it. A name meets it with a capital or a colon."""
+    if any(span.first != span.last for span in mention.spans):
+        before = _OPENS_RANGE.sub("", before)
+        labels = _cells(before)[-1:]
+    else:  # The column before it may say that it is only one end of a range.
+        labels = [cell for cell in _cells(before) if cell][-1:]
+    left, right = _cells(before)[-1], _cells(after)[0]
+    if any(map(_QUALIFIES_NEXT.search, labels)) or _QUALIFIES_LAST.match(right):
         return False
-    return any((span.last - span.first).days > 1 for span in joined(*mentions).spans)
+    if not all(_is_name(side) for side in (left, right) if re.search(r"\w", side)):
+        return False
+    touching = _words(right)[:1] + ([] if left.endswith((":", "-")) else _words(left)[-1:])
+    return all(word[0].isupper() for word in touching)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"\w[\w']*", _NUMBER_IN_NAME.sub("", name))
+
+
+def _may_be_ends(mentions: list[Mention]) -> bool:
+    """Whether they are two, and it matters if they are a range."""
+    spans = joined(*mentions).spans if len(mentions) == 2 else []
+    return any((span.last - span.first).days not in (0, 1) for span in spans)
 
 
 def _ways_to_read(text: str, readings: list[Span]) -> str:
