@@ -7,7 +7,6 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from django_quartz.admin.forms.schedules import zone_of
 from django_quartz.admin.forms.times import show_instant
 from django_quartz.admin.forms.trigger import can_restart
 from django_quartz.models import Trigger
@@ -33,7 +32,7 @@ class Preview(NamedTuple):
 
 
 def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Preview:
-    description, zone = trigger.schedule.describe(), zone or zone_of(trigger.schedule)
+    description, zone = trigger.schedule.describe(), zone or trigger.schedule.shown_zone
     if isinstance(trigger.schedule, UnreadableSchedule):
         return Preview(
             description, [], now, zone, _("Stored as: %(text)s") % {"text": trigger.schedule.text[:1000]}

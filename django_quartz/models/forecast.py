@@ -116,15 +116,12 @@ def _fate(before: _Before, trigger: "Trigger", now: datetime) -> Fate | None:
     is_released = before.is_held and not is_held
     if fire.time == before.time and not is_released:
         return None
-    is_rebased = isinstance(trigger.schedule, Every) and before.counting != (
-        trigger.schedule,
-        trigger.start_at,
-    )
-    is_recounted = is_rebased and trigger.is_counted
+    is_recounted = trigger.is_counted and before.counting != (trigger.schedule, trigger.start_at)
     if is_held and is_recounted:
         return Fate.COUNTS_FROM_RESUME if trigger.counts_anew(now) else Fate.COUNTS_WHILE_PAUSED
     is_stored = before.counting is not None
-    is_restarted = is_recounted or (is_rebased and not is_held)
+    has_new_start = before.counting is not None and before.counting[1] != trigger.start_at
+    is_restarted = is_recounted or (has_new_start and isinstance(trigger.schedule, Every) and not is_held)
     # It is no news that a new interval begins at its start, nor that a cron's time happens to be now.
     is_out_of_turn = trigger.is_one_off or fire.time != fire.nominal or (is_stored and is_restarted)
     if fire.time <= now and is_out_of_turn:

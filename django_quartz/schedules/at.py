@@ -9,7 +9,7 @@ from .schedule import Schedule
 from .search.instants import DAY, EARLIEST, LATEST, to_datetime, to_instant
 from .search.series import ElapsedSeries, Part
 from .wording import clock_time, day_in_words
-from .zones import read_zone_name, zone_name_of
+from .zones import read_zone_name, zone_in_words, zone_name_of
 
 
 class At(Schedule):
@@ -30,9 +30,9 @@ class At(Schedule):
         return False
 
     def describe(self) -> str:
-        local = self.instant.astimezone(self.zone)
-        day = day_in_words(local)
-        return f"Once, at {clock_time(second_of(local.time()))} on {day} ({self._zone_in_words})"
+        local = self.instant.astimezone(self.shown_zone)
+        day, zone = day_in_words(local), zone_in_words(str(self.shown_zone))
+        return f"Once, at {clock_time(second_of(local.time()))} on {day} ({zone})"
 
     def to_json(self) -> dict[str, Any]:
         return {"type": "At", "instant": self.instant.isoformat().replace("+00:00", "Z"), **self._kept_zone}

@@ -1,7 +1,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
+from datetime import tzinfo
 from typing import Any, NoReturn
 from zoneinfo import ZoneInfo
+
+from django.utils import timezone
 
 from .search.series import Part
 from .zones import resolve_zone_name, zone_in_words
@@ -15,6 +18,11 @@ class Schedule(ABC):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self._zone_name)
+
+    @property
+    def shown_zone(self) -> tzinfo:
+        """Its zone, or the reader's if it neither has nor needs one."""
+        return self.zone if self.tz or self.keeps_wall_time else timezone.get_current_timezone()
 
     @property
     def keeps_wall_time(self) -> bool:

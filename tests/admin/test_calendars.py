@@ -71,3 +71,11 @@ def test_a_calendar_in_use_is_not_deleted_and_a_declared_one_is_not_edited(root)
     Calendar.objects.update_locked(declared=True)
     assert "Declared in code" in root.open(url(calendar)).text
     assert root.client.post(url(calendar), {"name": "mine"}).status_code == 403
+
+
+def test_the_mistakes_of_all_fields_are_named_at_once(root):
+    typed = {"tz": "PST", "exclude_dates": "soon", "exclude_annual": "z", "exclude_monthdays": "44"}
+
+    page = root.open(url(Calendar.objects.create(name="business"))).submit(**typed)
+
+    assert page.errors.keys() == typed.keys()

@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from django_quartz import At, Cron, DailyWindow, Every
-from django_quartz.admin.forms.schedules import schedule_of, values_of, zone_of
+from django_quartz.admin.forms.schedules import schedule_of, values_of
 from django_quartz.models import Calendar, Trigger
 from tests.admin.pages import url
 from tests.support import START, at, make_job, utc
@@ -46,7 +46,7 @@ def test_every_kind_of_schedule_can_be_typed(blank):
 @pytest.mark.parametrize("schedule", [*(schedule for _typed, schedule in TYPED), Every(repeat=0)], ids=repr)
 def test_what_the_editor_shows_reads_back_as_the_same_schedule(schedule):
     with timezone.override(BERLIN):
-        zone = schedule.zone if isinstance(schedule, Cron | DailyWindow) else zone_of(schedule)
+        zone = schedule.zone if isinstance(schedule, Cron | DailyWindow) else schedule.shown_zone
         assert schedule_of(values_of(schedule), zone) == schedule
 
 

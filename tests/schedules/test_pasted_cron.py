@@ -27,6 +27,7 @@ CRONTAB = (
         ("CRON_TZ=Asia/Tokyo 0 9 * * *", "0 9 * * *", TOKYO),
         ("'TZ=Asia/Tokyo 0 0 9 * * ?'", "0 0 9 * * ?", TOKYO),
         ("0 9 * * * Asia/Tokyo", "0 9 * * *", TOKYO),
+        ("# 0 8 * * * /bin/old\n0 9 * * * venv/bin/python -m app >log", "0 9 * * *", None),
         (CRONTAB, "0 9 * * *", TOKYO),
         ("cron(15 10 * * ? *)", "0 15 10 * * ?", "UTC"),
         ('schedule_expression = "cron(0 18 ? * 2-6 2030)"', "0 0 18 ? * 2-6 2030", "UTC"),
@@ -62,6 +63,12 @@ def test_the_expression_is_found_in_what_surrounds_it(pasted, expression, tz):
         ("61 7 * * * /usr/bin/backup", ["minute field can't be '61'"]),
         ("0 1 * * * /bin/a\n0 2 * * * /bin/b", ["several schedules"]),
         ("0 1 * * * /bin/a @daily /bin/b", ["several schedules"]),
+        ("30 7 * * 1-5 /bin/a # evening 0 19 * * * /bin/b", ["several schedules"]),
+        ("# nightly 30 7 * * 1-5 /bin/a", ["lines of their own"]),
+        ("0 1 * * * /bin/a\n0 2 L * ? /bin/b", ["several schedules"]),
+        ("0 9 * * FRI #L", ["'#L'"]),
+        ("0 9 * * FRI #3 /bin/a", ["'#3 /bin/a'"]),
+        ("0 9 * * * CET", ["'CET' is a time zone. Give that by itself"]),
         ("#0 9 * * * /bin/a", ["comment"]),
         ("CRON_TZ=PST 0 9 * * *", ["America/Los_Angeles"]),
         ("0 9 * * * PST", ["time zone", "America/Los_Angeles"]),
@@ -87,6 +94,12 @@ def test_a_refusal_names_the_dialect_and_our_spelling(pasted, phrases):
 def test_a_mistyped_weekday_is_not_dropped_as_a_command(weekday):
     with pytest.raises(InvalidSchedule):
         Cron(f"0 0 12 * * {weekday}")
+
+
+@pytest.mark.parametrize("weekday", ["Mo-Fr", "mo-fr", "di,do", "FIR", "Mondayy", "weekdays", "Mo/Mi"])
+def test_a_mistyped_weekday_is_not_dropped_with_the_command_after_it(weekday):
+    with pytest.raises(InvalidSchedule, match="day-of-week"):
+        Cron(f"0 15 10 * * {weekday} /usr/bin/x")
 
 
 @pytest.mark.parametrize(

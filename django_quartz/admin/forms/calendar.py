@@ -9,6 +9,7 @@ from django_quartz.admin.forms.edit_form import EditForm
 from django_quartz.admin.forms.schedules import WEEKDAYS
 from django_quartz.admin.forms.times import write_time
 from django_quartz.models import Calendar
+from django_quartz.models.calendar import RULE_FIELDS
 from django_quartz.schedules import CalendarRules, InvalidSchedule
 
 #: Edits of these count item by item, so that two people can each add a day.
@@ -91,6 +92,15 @@ class CalendarForm(EditForm):
 
     def rests_on(self, name: str) -> set[str]:
         return set() if name in _LISTS and _read_list(name, self.initial[name]) is not None else {name}
+
+    def clean(self) -> dict[str, Any]:
+        """The model would stop at the first rule that it can't read."""
+        for name in self.cleaned_data.keys() & self.changed_data & set(RULE_FIELDS):
+            try:
+                CalendarRules(**{name: self.cleaned_data[name]})
+            except InvalidSchedule as error:
+                self.add_error(name, error.reason)
+        return self.cleaned_data
 
     def edited_values(self) -> dict[str, Any]:
         values = super().edited_values()

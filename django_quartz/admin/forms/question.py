@@ -12,7 +12,6 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from django_quartz import db
-from django_quartz.admin.forms.schedules import zone_of
 from django_quartz.admin.forms.times import show_instant
 from django_quartz.models.forecast import Effect, Fate, Forecast
 from django_quartz.templatetags.quartz_admin import span
@@ -129,7 +128,7 @@ def _heading(fate: Fate, count: int) -> str:
 
 
 def _detail(effect: Effect, now: datetime) -> str:
-    zone = zone_of(effect.schedule)
+    zone = effect.schedule.shown_zone
     times = {
         "old": effect.old_time and show_instant(effect.old_time, zone),
         "new": effect.new_time and show_instant(effect.new_time, zone),

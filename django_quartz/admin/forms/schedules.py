@@ -45,22 +45,27 @@ _AMOUNT = re.compile(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?([a-z]+)(?:,? and |, ?| |
 _BLAMED = {"start": "window_start", "end": "window_end"}
 
 
-def text_field(
-    label: Any, example: str, help_text: Any = "", max_length: int = 200, **attrs: str
-) -> forms.Field:
+def text_field(label: Any, example: str, help_text: Any = "", **attrs: str) -> forms.Field:
     widget = forms.TextInput({"class": "vTextField", "placeholder": example, "spellcheck": "false", **attrs})
-    return forms.CharField(
-        label=label, help_text=help_text, required=False, max_length=max_length, widget=widget
-    )
+    return forms.CharField(label=label, help_text=help_text, required=False, max_length=200, widget=widget)
 
 
 class ScheduleFields(forms.Form):
     kind = forms.ChoiceField(label=_("Schedule"), choices=list(KINDS.items()), initial="cron")
-    expression = text_field(
-        _("Expression"),
-        "0 30 2 * * ?",
-        _("Second, minute, hour, day, month, weekday and perhaps year; or Unix's five fields."),
+    expression = forms.CharField(
+        label=_("Expression"),
+        help_text=_("Second, minute, hour, day, month, weekday and perhaps year; or Unix's five fields."),
+        required=False,
         max_length=10_000,
+        # An input would join the lines of a pasted crontab, and a comment would swallow those after it.
+        widget=forms.Textarea(
+            {
+                "class": "vTextField quartz-expression",
+                "placeholder": "0 30 2 * * ?",
+                "spellcheck": "false",
+                "rows": 1,
+            }
+        ),
     )
     time_of_day = text_field(_("Time"), "09:00")
     interval = text_field(_("Every"), "15 minutes", _("From seconds to years, such as “1 hour 30 minutes”."))
@@ -100,11 +105,11 @@ def blank_values() -> dict[str, Any]:
 
 def values_of(schedule: Schedule) -> dict[str, Any]:
     """A schedule that can't be read here gives blank fields."""
-    values = blank_values() | {"tz": str(zone_of(schedule))}
+    values = blank_values() | {"tz": str(schedule.shown_zone)}
     if isinstance(schedule, Cron):
         return values | {"expression": schedule.expression}
     if isinstance(schedule, At):
-        return values | {"kind": "at", "instant": write_instant(schedule.instant, zone_of(schedule))}
+        return values | {"kind": "at", "instant": write_instant(schedule.instant, schedule.shown_zone)}
     if isinstance(schedule, Every):
         return values | {"kind": "every", "interval": _write_interval(schedule), "repeat": schedule.repeat}
     if not isinstance(schedule, DailyWindow):
@@ -155,11 +160,6 @@ def read_zone(text: str) -> tzinfo:
     with as_validation_error("tz"):
         name = read_zone_name(text)
     return ZoneInfo(name) if name else timezone.get_current_timezone()
-
-
-def zone_of(schedule: Schedule) -> tzinfo:
-    """The schedule's zone, or the reader's for a schedule that has none."""
-    return schedule.zone if schedule.tz else timezone.get_current_timezone()
 
 
 def _write_interval(schedule: Every | DailyWindow) -> str:

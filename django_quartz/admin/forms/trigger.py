@@ -57,7 +57,7 @@ class TimingForm(EditForm, ScheduleFields):
         if trigger._state.adding:
             self.initial |= schedules.blank_values() | dict.fromkeys(_BOUNDS, "")
             return
-        zone = schedules.zone_of(trigger.schedule)
+        zone = trigger.schedule.shown_zone
         self.initial |= schedules.values_of(trigger.schedule)
         self.initial["start_at"] = times.write_instant(trigger.start_at, zone)
         self.initial["end_at"] = times.write_end(trigger.end_at, zone)
@@ -70,7 +70,7 @@ class TimingForm(EditForm, ScheduleFields):
         return {"tz": zone} if zone and not is_zone_typed else {}
 
     def rests_on(self, name: str) -> set[str]:
-        if name == "tz":
+        if name == "tz" and self["tz"].data != str(self.instance.schedule.shown_zone):
             return {*FIELD_NAMES, *_BOUNDS}
         if name in FIELD_NAMES:
             return set(FIELD_NAMES)

@@ -7,6 +7,7 @@ from ..inputs import tidy
 from ..invalid import InvalidSchedule, shown
 from ..wording import MONTHS, WEEKDAYS, counted
 from ..zone_hints import hint_for
+from ..zones import is_zone
 from .field_values import BadItem
 from .other_dialects import refuse_other_dialects
 from .pasted import split_off_words, unwrap
@@ -94,6 +95,8 @@ def _refuse_trailing_words(text: str) -> None:
         _read_bare(fields)
     except InvalidSchedule:
         return
+    if is_zone(words):
+        raise InvalidSchedule(f"{shown(words)} is a time zone. Give that by itself.", "expression")
     if hint := hint_for(words):
         raise InvalidSchedule(
             f"{shown(words)} looks like a time zone. Give that by itself. {hint}", "expression"

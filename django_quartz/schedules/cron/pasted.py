@@ -9,8 +9,8 @@ from ..wording import WEEKDAY_CODES
 from ..zones import is_zone, read_zone_name
 from .other_dialects import from_aws, is_like_aws
 
-# Not before a number, which may be a stray part of FRI#3.
-_COMMENT = re.compile(r"^\s*#.*|\s#+ ?[^\W\d].*", re.MULTILINE)
+# Not before a number or an L, which may be a stray part of FRI#3 or FRI#L.
+_COMMENT = re.compile(r"^\s*#.*|\s#+ ?(?!l\b|last\s*$)[^\W\d].*", re.MULTILINE | re.IGNORECASE)
 _KEY = re.compile(r"""^(?:- )?["']?(?:cron|schedule)[-_]?(?:expression)?["']? ?[:=] ?""", re.IGNORECASE)
 _VARIABLE = re.compile(r"""([A-Z_]+|(?i:cron_tz|tz)) ?= ?("[^"]*"|'[^']*'|\S*)(?: |$)""")
 _CALL = re.compile(r"cron ?\((.*)\)", re.IGNORECASE)
@@ -20,6 +20,10 @@ _FIELD = re.compile(rf"[*?0-9]|/[0-9]|L$|(?:{'|'.join(WEEKDAY_CODES)})(?:[A-Z]*D
 _SHELL = re.compile(
     r"(?:^| )(?:[.~]/|/[\w.-]+/|\$\{?\w+\}?/|--[a-z])|\w\.(?:sh|py|php|pl|rb|js)\b|://|&&| [12&]?>| \| "
 )
+#: How a command or its user begins: with a path, a variable or a name in lower case.
+_COMMAND = re.compile(r"""[/.~$({\["']|\w+=|[a-z_][^A-Z]*$""")
+_WEEKDAYS = re.compile(r"(?:(?:mo|tu|we|th|fr|sa|su|di|mi|do|so|week(?:day|end)s?)(?:\W+|$))+")
+_LINE_OF_FIELDS = re.compile(r"^[ \t]*[*0-9@]", re.MULTILINE)
 _ANOTHER_LINE = re.compile(r"(?:^| )(?:(?:[*0-9][-*/,0-9]* ){3}\S+ \S+|@(?:[a-z]+ly|midnight|reboot))(?: |$)")
 
 
@@ -32,9 +36,7 @@ class Pasted(NamedTuple):
 
 
 def unwrap(typed: str) -> Pasted:
-    text = " ".join(_COMMENT.sub("", tidy(typed)).replace("\\*", "*").split())
-    if typed.lstrip().startswith("#") and not text:
-        raise InvalidSchedule("This is a comment. Remove the # in front of the expression.", "expression")
+    text = " ".join(_without_comments(tidy(typed).replace("\\*", "*")).split())
     text, zone = _without_variables(tidy(_KEY.sub("", text).rstrip(",;")))
     if not text:
         return Pasted(" ".join(typed.split()))
@@ -44,6 +46,25 @@ def unwrap(typed: str) -> Pasted:
     if (last := _LAST_ZONE.search(text)) and is_zone(last[1]) and zone in (None, last[1]):
         text, zone = text[: last.start()], last[1]
     return Pasted(text.replace(" - ", "-"), zone)
+
+
+def _without_comments(text: str) -> str:
+    rest = _COMMENT.sub("", text)
+    # A field of one line joins what is pasted into it, so that a comment runs on into the next line.
+    may_hide_one = "\n" not in text and any(map(_ANOTHER_LINE.search, _COMMENT.findall(text)))
+    if text and not rest.strip():
+        raise InvalidSchedule(
+            "This is a comment. Remove the # in front of the expression, or keep comments on lines of "
+            "their own.",
+            "expression",
+        )
+    if may_hide_one or len(_LINE_OF_FIELDS.findall(rest)) > 1:
+        raise _several()
+    return rest
+
+
+def _several() -> InvalidSchedule:
+    return InvalidSchedule("These are several schedules. Give each a trigger of its own.", "expression")
 
 
 def _without_variables(text: str) -> tuple[str, str | None]:
@@ -77,10 +98,17 @@ def _without_command(text: str) -> str:
         return text
     rest = " ".join(words[count:])
     if _ANOTHER_LINE.search(rest):
-        raise InvalidSchedule("These are several schedules. Give each a trigger of its own.", "expression")
-    if _SHELL.search(rest) and not _FIELD.match(rest):
+        raise _several()
+    if _SHELL.search(rest) and not _may_be_field(words[count]):
         return " ".join(words[:count])
     return text
+
+
+def _may_be_field(word: str) -> bool:
+    """To drop a mistyped weekday with the command after it would shift every field."""
+    if _FIELD.match(word) or _WEEKDAYS.fullmatch(word):
+        return True
+    return not (_COMMAND.match(word) or _SHELL.search(word))
 
 
 def split_off_words(text: str) -> tuple[str, str]:

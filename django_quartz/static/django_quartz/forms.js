@@ -18,7 +18,7 @@
     async function preview(editor, signal) {
         const names = timingOf(editor);
         const query = new URLSearchParams({id: editor.dataset.id});
-        for (const input of editor.querySelectorAll("input, select")) {
+        for (const input of editor.querySelectorAll("input, select, textarea")) {
             const isSent = input.type !== "checkbox" || input.checked;
             if (isSent && names.includes(nameOf(input))) query.append(nameOf(input), input.value);
         }
@@ -35,7 +35,7 @@
     function showErrors(row, messages = []) {
         row.querySelectorAll(".errorlist").forEach(list => list.remove());
         [row, ...row.querySelectorAll(".errors")].forEach(element => element.classList.remove("errors"));
-        row.querySelector("input, select").setAttribute("aria-invalid", messages.length > 0);
+        row.querySelector("input, select, textarea").setAttribute("aria-invalid", messages.length > 0);
         if (!messages.length) return;
         const list = Object.assign(document.createElement("ul"), {className: "errorlist quartz-live-error"});
         list.setAttribute("role", "alert");
@@ -111,6 +111,13 @@
         question?.querySelector("button").removeAttribute("value");
     });
 
+    // The expression is a textarea only so that pasted lines stay apart. Enter does what it does in an input.
+    document.addEventListener("keydown", event => {
+        if (event.key !== "Enter" || event.isComposing || !event.target.matches(".quartz-expression")) return;
+        event.preventDefault();
+        [...event.target.form.elements].find(element => element.type === "submit")?.click();
+    });
+
     document.addEventListener("click", event => {
         const row = event.target.closest(".quartz-remove")?.parentElement;
         if (row && row !== rowsOf(row.parentElement).at(-1)) row.remove();
@@ -138,6 +145,7 @@
         }).observe(document.body, {childList: true, subtree: true});
         // A form that has come back shows what was typed, not what is stored.
         if (!document.querySelector("[data-sent]")) return;
+        document.querySelector("#quartz .errorlist")?.scrollIntoView({block: "center"});
         const path = document.getElementById("id_target")?.value;
         if (path && document.querySelector(`template[data-target="${CSS.escape(path)}"]`)) showTarget(path);
         for (const editor of document.querySelectorAll(".quartz-editor[data-url]")) {
