@@ -66,7 +66,7 @@ def test_a_new_schedule_revives_a_trigger_only_if_the_form_showed_it_unscheduled
     old_page.submit(expression="@weekly")
     assert Trigger.objects.get().state == "complete"
 
-    root.open(url(trigger)).submit(expression="0 5 * * * ?")
+    root.open(url(trigger)).submit(expression="0 5 * * * ?").confirm()
     assert Trigger.objects.get().next_fire_time == at(minutes=5)
 
 

@@ -69,6 +69,7 @@ def test_a_range_has_both_its_ends(pasted):
     [
         "From\tTo\n2027-12-30\t2028-01-01",
         "Name\tStart\tEnd\nWinter\t2027-12-30\t2028-01-01",
+        "start_date,End (inclusive)\n2027-12-30,2028-01-01",
         "First day,Last day,Days\n2027-12-30,2028-01-01,3",
         "Holiday\n2027-12-30\n2027-12-31\n2028-01-01",
         "Feiertag\tTag\nInventur\t30.12.2027\nSilvester\t31.12.2027\nNeujahr\t01.01.2028",
@@ -119,6 +120,7 @@ def test_nothing_is_guessed(pasted, words):
         *("Karfreitag\n2027-01-01", "Good Friday\n2027-01-01", "Spring bank holiday\n2027-01-01"),
         *("Start: 2027-12-24\nEnd: 2027-12-31", "From\t2027-12-24\nTo\t2027-12-31"),
         "Name\tDate\tType\nGood Friday\t\tHoliday\nChristmas Eve\t2027-12-24\tHoliday",
+        "From\tTo\n2027-12-24\tNew Year",
         ["Stocktaking", "2027-01-01"],
     ],
 )

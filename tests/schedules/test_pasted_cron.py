@@ -28,6 +28,7 @@ CRONTAB = (
         ("'TZ=Asia/Tokyo 0 0 9 * * ?'", "0 0 9 * * ?", TOKYO),
         ("0 9 * * * Asia/Tokyo", "0 9 * * *", TOKYO),
         ("# 0 8 * * * /bin/old\n0 9 * * * venv/bin/python -m app >log", "0 9 * * *", None),
+        ("@daily Rscript /srv/a.R \\\n 2>&1", "@daily", None),
         (CRONTAB, "0 9 * * *", TOKYO),
         ("cron(15 10 * * ? *)", "0 15 10 * * ?", "UTC"),
         ('schedule_expression = "cron(0 18 ? * 2-6 2030)"', "0 0 18 ? * 2-6 2030", "UTC"),

@@ -153,12 +153,13 @@ class _Reader:
             if not is_passed:
                 self._refuse("unreadable", cell)
         has_words = any(re.search(r"\w", text) for text in between)
+        has_word_for_end = _name_a_range(headings) and len(_other_cells(between)) > len(headings) - 2
         if len(mentions) == 2 and _name_a_range(headings):
             mentions = [joined(*mentions)]
         elif len(mentions) > 1 and (has_headings or has_words or (is_table and _may_be_ends(mentions))):
             self._refuse("columns", line)
             return
-        if not _stands_alone(between[0], mentions[0], between[-1]):
+        if has_word_for_end or not _stands_alone(between[0], mentions[0], between[-1]):
             self._refuse("words", line)
         for mention in mentions:
             self._add_mention(line, mention)
@@ -185,10 +186,11 @@ class _Reader:
 
 def _headings(line: str) -> list[str]:
     """Its cells, if it heads a column of dates or is the title of a list."""
-    cells = [re.sub(_YEAR, "", cell).strip(": ").lower() for cell in _cells(line) if cell]
+    plain = re.sub(rf"\([^()]*\)|{_YEAR}|:", "", line).replace("_", " ").lower()
+    cells = [cell for cell in _cells(plain) if cell]
     is_title = len(cells) == 1 and _TITLE.fullmatch(cells[0])
     has_dates = any(map(_DATE.fullmatch, cells)) or _name_a_range(cells)
-    return cells if (is_title or has_dates) and not re.search(r"\d", "".join(cells)) else []
+    return cells if (is_title or has_dates) and not re.search(r"\d", plain) else []
 
 
 def _name_a_range(headings: list[str]) -> bool:

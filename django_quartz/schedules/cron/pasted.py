@@ -23,7 +23,7 @@ _SHELL = re.compile(
 #: How a command or its user begins: with a path, a variable or a name in lower case.
 _COMMAND = re.compile(r"""[/.~$({\["']|\w+=|[a-z_][^A-Z]*$""")
 _WEEKDAYS = re.compile(r"(?:(?:mo|tu|we|th|fr|sa|su|di|mi|do|so|week(?:day|end)s?)(?:\W+|$))+")
-_LINE_OF_FIELDS = re.compile(r"^[ \t]*[*0-9@]", re.MULTILINE)
+_LINE_OF_FIELDS = re.compile(r"^[ \t]*(?:[-*/,0-9]+\s|@)", re.MULTILINE)
 _ANOTHER_LINE = re.compile(r"(?:^| )(?:(?:[*0-9][-*/,0-9]* ){3}\S+ \S+|@(?:[a-z]+ly|midnight|reboot))(?: |$)")
 
 
@@ -99,7 +99,7 @@ def _without_command(text: str) -> str:
     rest = " ".join(words[count:])
     if _ANOTHER_LINE.search(rest):
         raise _several()
-    if _SHELL.search(rest) and not _may_be_field(words[count]):
+    if _SHELL.search(rest) and (count == 1 or not _may_be_field(words[count])):
         return " ".join(words[:count])
     return text
 
