@@ -16,7 +16,7 @@ class Session:
         self.connection, self.driver = connection, driver
         #: Whether it has been used since it was last known to be as new.
         self.was_used = False
-        #: Whether the last reset() also took away what the backend and connection_created's receivers had done.
+        #: Whether the last reset() also took away what the backend and the receivers had done.
         self.has_lost_set_up = False
 
     @classmethod
