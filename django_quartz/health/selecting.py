@@ -2,7 +2,7 @@
 
 from django.db.models import Exists, F, OuterRef, Q, Subquery, TextField
 from django.db.models.functions import Cast
-from django.db.models.lookups import Contains, Exact
+from django.db.models.lookups import Contains
 
 from django_quartz.health.cluster import Cluster
 from django_quartz.health.jobs import RUN_STATES, state_of_runs
@@ -25,13 +25,14 @@ def jobs_by_state(cluster: Cluster) -> dict[str, Q]:
     at_rest = ~of_runs["unended"] & Q(paused=False, retired=False)
     live = Trigger.objects.filter(job=OuterRef("pk"), next_fire_time__isnull=False)
     is_due, is_blocked = Q(Exists(live.filter(due_at__isnull=False))), Q(pk__in=cluster.blocked_job_ids())
-    is_held = at_rest & Q(pk__in=Trigger.objects.filter(_IS_HELD).values("job")) & ~is_due
-    first_is_retired = Subquery(in_firing_order(live).values("retired")[:1])
+    held = JobDetail.objects.filter(at_rest, ~is_due, pk__in=Trigger.objects.filter(_IS_HELD).values("job"))
+    # In a query of their own, or PostgreSQL plans for looking at every job's triggers.
+    held = held.alias(first_is_retired=Subquery(in_firing_order(live).values("retired")[:1])).values("pk")
     return of_runs | {
         "waiting": at_rest & is_due & ~is_blocked,
         "blocked": at_rest & is_due & is_blocked,
-        "paused": Q(paused=True) | (is_held & Q(Exact(first_is_retired, False))),
-        "retired": Q(retired=True) | (is_held & Q(Exact(first_is_retired, True))),
+        "paused": Q(paused=True) | Q(pk__in=held.filter(first_is_retired=False)),
+        "retired": Q(retired=True) | Q(pk__in=held.filter(first_is_retired=True)),
         "idle": at_rest & ~Q(Exists(live)),
     }
 

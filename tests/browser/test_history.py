@@ -1,12 +1,14 @@
 import pytest
 from playwright.sync_api import expect
 
+from django_quartz.admin import history_search
 from django_quartz.models import Execution, Trigger
 from django_quartz.testing import ManualScheduler
 from testproject.shop.models import Member, Order
 from tests.admin.pages import url
 from tests.admin.targets import jobs
 from tests.admin.test_history import record
+from tests.browser import controls
 from tests.support import START, make_job
 
 
@@ -79,3 +81,16 @@ def test_the_shop_fits_a_phone(open_page):
 
     expect(page.get_by_role("button", name="Pay")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_a_search_that_finds_nothing_recent_leads_on_to_older_runs(page, scheduler, monkeypatch):
+    monkeypatch.setattr(history_search, "MAX_SEARCHED", 2)
+    job = make_job()
+    old, *_ = (record(job, minute, reason="" if minute else "No supplier") for minute in range(3))
+    page.goto(url("execution"))
+
+    controls.search(page, "supplier")
+    expect(page.get_by_text("Only the newest 2 runs were searched.")).to_be_visible()
+    page.get_by_role("link", name="Search older runs").click()
+
+    expect(page.get_by_role("link", name=str(old))).to_be_visible()
