@@ -36,6 +36,7 @@ LATENESS = ExpressionWrapper(
     F("started_at") - Coalesce("due_at", Case(When(attempt=1, then="scheduled_time"))), DurationField()
 )
 _RANGE_VARS = ("from", "until")
+_PLACE_VARS = ("id__lt", "id__gt")
 
 
 def during(runs: QuerySet[Execution], times: TimeRange, cluster: Cluster) -> QuerySet[Execution]:
@@ -151,8 +152,11 @@ class HistoryChangeList(ChangeList):
 
     def kept_params(self) -> list[tuple[str, str]]:
         """What the range's form must send again."""
-        dropped = (*_RANGE_VARS, "id__lt", "id__gt")
+        dropped = (*_RANGE_VARS, *_PLACE_VARS)
         return [(name, value) for name, value in self.params.items() if name not in dropped]
+
+    def all_runs_url(self) -> str:
+        return self.get_query_string(dict.fromkeys(_PLACE_VARS))
 
     def all_times_url(self) -> str:
         return self.get_query_string(dict.fromkeys(_RANGE_VARS))

@@ -326,6 +326,8 @@ def test_a_search_for_words_says_how_far_it_has_looked_and_leads_on(root):
 
     assert [*found, *page.response.context["cl"].result_list] == [runs[4], runs[3], runs[0]]
     assert "were searched" not in page.text
+    assert f"Only runs before #{runs[1].pk} are listed. Show all runs" in page.text
+    assert 'href="?q=supplier">Show all runs' in page.html
     assert listed(root, q="supplier", **between("", "today 12:02")) == [runs[0]]
     assert "Only the oldest 3 runs" in root.open(url("execution"), q="supplier", o="3").text
     assert listed(root, q="supplier", o="3") == [runs[0]]
