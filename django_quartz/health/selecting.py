@@ -27,12 +27,12 @@ def jobs_by_state(cluster: Cluster) -> dict[str, Q]:
     is_due, is_blocked = Q(Exists(live.filter(due_at__isnull=False))), Q(pk__in=cluster.blocked_job_ids())
     held = JobDetail.objects.filter(at_rest, ~is_due, pk__in=Trigger.objects.filter(_IS_HELD).values("job"))
     # In a query of their own, or PostgreSQL plans for looking at every job's triggers.
-    held = held.alias(first_is_retired=Subquery(in_firing_order(live).values("retired")[:1])).values("pk")
+    firsts = held.annotate(is_retired=Subquery(in_firing_order(live).values("retired")[:1]))
     return of_runs | {
         "waiting": at_rest & is_due & ~is_blocked,
         "blocked": at_rest & is_due & is_blocked,
-        "paused": Q(paused=True) | Q(pk__in=held.filter(first_is_retired=False)),
-        "retired": Q(retired=True) | Q(pk__in=held.filter(first_is_retired=True)),
+        "paused": Q(paused=True) | Q(pk__in=firsts.filter(is_retired=False).values("pk")),
+        "retired": Q(retired=True) | Q(pk__in=firsts.filter(is_retired=True).values("pk")),
         "idle": at_rest & ~Q(Exists(live)),
     }
 
