@@ -28,8 +28,8 @@ class _Case:
     asked_at: datetime | None = None
     #: When it was first seen to have ended, while its thread was still logging that.
     ended_at: datetime | None = None
-    #: How often its queries have been cancelled.
-    cancels: int = 0
+    #: When its queries were last cancelled.
+    cancelled_at: datetime | None = None
     taken: list[Step] = field(default_factory=list)
 
 
@@ -84,9 +84,11 @@ class Timekeeper:
             to_stuck = self._kill_after + _SECONDS_FOR_A_THREAD - (now - case.ended_at).total_seconds()
             return [(to_stuck, self._give_up_on_logging)]
         to_timeout = run.seconds_left(now)
-        to_cancel = (
-            to_timeout + self._kill_after + case.cancels * max(self._kill_after, _SECONDS_FOR_A_THREAD)
-        )
+        to_cancel = to_timeout + self._kill_after
+        if case.cancelled_at:
+            to_cancel = (
+                max(self._kill_after, _SECONDS_FOR_A_THREAD) - (now - case.cancelled_at).total_seconds()
+            )
         steps: list[tuple[float, Step]] = [(to_timeout, _time_out), (to_cancel, self._cancel_queries)]
         if run.stop_cause:
             case.asked_at = case.asked_at or now
@@ -101,7 +103,7 @@ class Timekeeper:
     def _cancel_queries(self, run: Run) -> None:
         """Again and again, since it may go on to another query."""
         case = self._cases[run.id]
-        case.cancels += 1
+        case.cancelled_at = self._clock.now()
         case.taken.remove(self._cancel_queries)
         run.attempt.cancel_queries()
 
