@@ -44,21 +44,24 @@ def during(runs: QuerySet[Execution], times: TimeRange, cluster: Cluster) -> Que
     began = Q()
     if times.last:
         began = Q(started_at__lte=times.last) | Q(started_at=None, scheduled_time__lte=times.last)
-    ended = Q(finished_at__gte=times.first) if times.first else Q()
+    has_ended = Q(finished_at__isnull=False)  # The index of times has only those.
+    ended = Q(finished_at__gte=times.first) if times.first else has_ended
     # A fire that an edit has dropped is recorded ahead of its time.
     ahead = Q(scheduled_time__gte=times.first) if times.first else Q()
     known_end = Coalesce(cluster.known_end(), "started_at", "scheduled_time", output_field=DateTimeField())
     lasted = Q(GreaterThanOrEqual(known_end, times.first)) if times.first else Q()
-    still_on = Q(lasted, status=Status.RUNNING) | Q(ahead, status=Status.MISSED)
+    running, dropped = Q(lasted, status=Status.RUNNING), Q(ahead, has_ended, status=Status.MISSED)
     # The index of times says between which ids they lie. Otherwise a database would walk the table.
     bounds = []
-    for condition in (Q(status__in=Status.values) & ended, still_on):
+    for condition in (Q(status__in=Status.values) & ended, running, dropped):
         # With the count, MIN and MAX aren't turned into such a walk either.
         found = Execution.objects.filter(condition, began).aggregate(Min("pk"), Max("pk"), Count("pk"))
         bounds += [found["pk__min"], found["pk__max"]] if found["pk__count"] else []
     if not bounds:
         return runs.none()
-    return runs.filter(began, (ended | still_on) if ended else Q(), pk__range=(min(bounds), max(bounds)))
+    return runs.filter(
+        began, (ended | running | dropped) if times.first else Q(), pk__range=(min(bounds), max(bounds))
+    )
 
 
 class HistoryChangeList(ChangeList):
