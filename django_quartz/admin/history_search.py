@@ -13,7 +13,7 @@ from django_quartz.admin import lists
 from django_quartz.models import Execution, JobDetail
 from django_quartz.models.querysets import equal_by_index
 
-MAX_SEARCHED = 50_000
+MAX_SEARCHED = 20_000
 _MAX_JOBS = 5
 _QUOTES = '"“”…'
 #: As lists and sentences name a run: "shop.bill #8", "run #8".
