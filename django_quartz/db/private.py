@@ -371,6 +371,15 @@ def hide_child(process: BaseProcess) -> None:
     vars(multiprocessing.process)["_children"].discard(process)
 
 
+def helpers_descriptors() -> list[int]:
+    """In a child: those that keep the fork server and the resource tracker from exiting."""
+    from multiprocessing import forkserver, resource_tracker
+
+    server = vars(forkserver)["_forkserver"]
+    found = server._forkserver_alive_fd, vars(resource_tracker)["_resource_tracker"]._fd
+    return [descriptor for descriptor in found if descriptor is not None]
+
+
 def forget_exit_handlers() -> None:
     atexit._clear()
 

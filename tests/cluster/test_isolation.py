@@ -163,6 +163,22 @@ def test_a_project_that_a_fork_would_break_is_loaded_for_each_run(cluster, habit
     now(unforkable.has_its_own, timeout=1)
     assert [(run.status, run.result) for run in ended()] == [("succeeded", True)]
     assert why in node.output
+    now(unforkable.uses_the_fork_server)
+    assert ended(2)[1].result == [1]
+
+
+def test_the_node_and_its_helpers_exit_while_a_daemon_of_a_run_goes_on(cluster, start, tmp_path):
+    node = start("a")
+    now(harmful.start_daemon, process=True, data={"pid_file": str(tmp_path / "pid")})
+    assert ended()[0].status == "succeeded"
+    daemon = int((tmp_path / "pid").read_text())
+    try:
+        helpers = psutil.Process(node.pid).children(recursive=True)
+        node.send(signal.SIGTERM)
+        wait_until(lambda: not any(map(is_running, [node.pid, *(helper.pid for helper in helpers)])))
+        assert is_running(daemon)
+    finally:
+        os.kill(daemon, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("process", [False, True])

@@ -190,7 +190,9 @@ def test_the_editor_counts_from_a_typed_start_and_says_so(
     typed = {"interval": "2 hours", "repeat": str(repeat), "start_at": at(hours=1).isoformat()}
 
     html, shown = previewed(admin_client, page, trigger, typed)
-    (page.confirm if unscheduled else page.submit)(**typed)
+    answered = page.submit(**typed)
+    if unscheduled:
+        answered.confirm()
 
     assert words in html
     assert shown == Trigger.objects.get().preview() == [at(hours=5 + 2 * n) for n in range(count)]

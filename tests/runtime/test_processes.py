@@ -237,6 +237,22 @@ def test_a_target_that_a_new_process_cannot_import_says_so(make_scheduler):
     assert "Define it at the top level" in ended()[0].reason
 
 
+def test_a_thread_that_the_main_script_starts_is_there_for_the_run(tmp_path):
+    first = (
+        "import threading\nthreading.Thread(target=threading.Event().wait, name='its', daemon=True).start()"
+    )
+    guarded = SCRIPT.replace("tests.support import nothing", f"{__name__} import lists_threads as nothing")
+    script = Path(tmp_path, "embeds.py")
+    script.write_text(f"{first}{guarded}if __name__ == '__main__': main()")
+    subprocess.run([sys.executable, script], env=environment(), check=True, timeout=90)
+    assert "its" in Execution.objects.get().result
+
+
+@job
+def lists_threads():
+    return [thread.name for thread in threading.enumerate()]
+
+
 SCRIPT = """
 import django
 def main(add=True):

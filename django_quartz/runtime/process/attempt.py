@@ -17,6 +17,7 @@ from django_quartz.jobs.outcome import FAILURES, Outcome
 from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.hooks import call_each, hears_of_runs
+from django_quartz.runtime.process.entry import MOST_SECONDS_LOADING
 from django_quartz.runtime.process.order import Order
 from django_quartz.runtime.process.starting import GUARD_ADVICE
 from django_quartz.runtime.process.supervision import Supervision
@@ -24,9 +25,6 @@ from django_quartz.runtime.run import Failure, Report
 from django_quartz.runtime.shared import Runtime
 from django_quartz.store.ending import Ending
 from django_quartz.store.firing import Firing
-
-#: Beyond this, loading counts against the run's timeout.
-_MOST_SECONDS_LOADING = 60
 
 
 class ProcessDied(Exception):
@@ -48,7 +46,7 @@ class ProcessAttempt(Attempt):
         return Report(self._log.text(), self._child.progress, self._child.has_checkpointed)
 
     def seconds_loading(self) -> float:
-        return min(self._child.seconds_loading, _MOST_SECONDS_LOADING)
+        return min(self._child.seconds_loading, MOST_SECONDS_LOADING)
 
     def force(self) -> None:
         self._child.kill()

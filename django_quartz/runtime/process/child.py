@@ -113,8 +113,9 @@ class _SentLog(RunLog):
         self._reports = reports
 
     def write(self, text: str) -> None:
-        for piece in pieces(text[-MAX_TEXT:]):
-            send(self._reports, "log", piece)
+        with suppress(BrokenPipeError):  # A fork may outlast the run.
+            for piece in pieces(text[-MAX_TEXT:]):
+                send(self._reports, "log", piece)
 
 
 class _ChildAttempt(Attempt):

@@ -1,6 +1,7 @@
 """Where a new process begins. Nothing that is imported here needs Django to be set up."""
 
 import multiprocessing
+import os
 import traceback
 from functools import cache
 from importlib import import_module
@@ -17,6 +18,7 @@ from django_quartz.runtime.process.line import Line, send
 
 #: Has the node's sys.path for the fork server, which Python before 3.12.8 doesn't pass on.
 PATH_VARIABLE = "DJANGO_QUARTZ_PATH"
+MOST_SECONDS_LOADING = 60
 NAME_PREFIX = "quartz-run-"
 #: A project that starts a Scheduler as it loads mustn't make a node of every child.
 is_loading = False
@@ -48,6 +50,8 @@ def is_in_run() -> bool:
 def main(line: Line, patience: float) -> None:
     keeper.take_charge(line, patience)
     private.forget_exit_handlers()  # The fork server's would clear away what later runs need.
+    for descriptor in private.helpers_descriptors():  # Or a daemon that the job starts would keep them going.
+        os.set_inheritable(descriptor, False)
     line.withhold_from_forks()
     line.share_reports_with_forks()
     try:
@@ -55,5 +59,5 @@ def main(line: Line, patience: float) -> None:
     except BaseException as error:
         complaint = f"A new process couldn't load the project: {error!r}"
         send(line.talk, "complaint", f"{complaint}\n{traceback.format_exc()}")
-        return
+        os._exit(1)  # Without waiting for the project's threads.
     import_module("django_quartz.runtime.process.child").serve(line)

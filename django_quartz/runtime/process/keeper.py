@@ -5,21 +5,28 @@ it if the node dies or freezes.
 """
 
 import os
+import sys
 import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
+
+from django.apps import apps
 
 from django_quartz.runtime.process import family
 from django_quartz.runtime.process.line import TICK_SECONDS, Line, receive, send
 
 
 def take_charge(line: Line, patience: float) -> None:
-    """Returns in the run's process. Without fork there is no other, and a thread of it has to do."""
+    """Returns in the run's process. If that can't be a fork, it is this one, and a thread has to do."""
     family.start_session()  # Ctrl-C is for the node to hear.
-    if not hasattr(os, "fork"):
+    if not _may_fork():
         _start_watching(line.keeper, os.getpid(), patience)
         return
-    run = os.fork()
+    try:
+        run = os.fork()
+    except OSError as error:
+        send(line.keeper, "complaint", f"Its process couldn't be started: {error}")
+        os._exit(1)
     if run == 0:
         family.start_session()
         line.keeper.close()
@@ -33,6 +40,13 @@ def take_charge(line: Line, patience: float) -> None:
         send(line.keeper, "exited", os.waitstatus_to_exitcode(status))
     finally:
         os._exit(0)
+
+
+def _may_fork() -> bool:
+    """The main script has been imported, and may have loaded the project."""
+    if not hasattr(os, "fork") or threading.active_count() > 1:
+        return False
+    return not (sys.platform == "darwin" and apps.ready)
 
 
 def _start_watching(node: Connection, run: int, patience: float) -> None:

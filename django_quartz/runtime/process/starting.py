@@ -18,14 +18,12 @@ from django.db import connections
 
 from django_quartz.db import private
 from django_quartz.errors import SchedulerError
-from django_quartz.log import logger
 from django_quartz.runtime.process import entry
 from django_quartz.runtime.process.line import Line
 
 GUARD_ADVICE = 'Put its code under `if __name__ == "__main__":`.'
 # On macOS, the system's own libraries don't survive a fork.
 _can_fork = "forkserver" in multiprocessing.get_all_start_methods() and sys.platform != "darwin"
-_has_forked = False
 
 
 def warm_up() -> None:
@@ -37,21 +35,13 @@ def warm_up() -> None:
 
 
 def start(line: Line, execution_id: int, patience: float) -> BaseProcess:
-    global _can_fork, _has_forked
     if why := _why_impossible():
         raise SchedulerError(f"This node can't give a run a process. {why}")
     arguments = {"target": entry.main, "args": (line, patience), "name": f"{entry.NAME_PREFIX}{execution_id}"}
     if _can_fork:
         _prepare_fork_server()
-        try:
-            process = _start("forkserver", arguments)
-            _has_forked = True
-            return process
-        except (ConnectionError, EOFError, FileNotFoundError):
-            # One that has worked before is started again for the next run.
-            if _can_fork and not _has_forked:
-                _can_fork = False
-                logger.warning("There is no fork server, so each run's process will load the project anew.")
+        with suppress(ConnectionError, EOFError, FileNotFoundError):  # It is started again for the next run.
+            return _start("forkserver", arguments)
     return _start("spawn", arguments)
 
 

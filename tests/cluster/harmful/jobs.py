@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy.random
 
@@ -83,3 +84,11 @@ def leave_a_fork(context):
     child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[3600])
     child.start()
     note("forked", context, child=child.pid)
+
+
+@job
+def start_daemon(pid_file):
+    """As os.system() would, it passes on every descriptor that is inheritable."""
+    quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+    daemon = subprocess.Popen(["sleep", "3600"], start_new_session=True, close_fds=False, **quiet)
+    Path(pid_file).write_text(str(daemon.pid))

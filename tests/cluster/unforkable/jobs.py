@@ -1,5 +1,6 @@
 """An app that starts a thread or connects somewhere as it loads, as some tracing and cache clients do."""
 
+import multiprocessing
 import os
 import socket
 import threading
@@ -19,3 +20,9 @@ elif habit == "connection":
 @job(process=True)
 def has_its_own():
     return loaded_by == os.getpid()
+
+
+@job
+def uses_the_fork_server():
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.map(abs, [-1])
