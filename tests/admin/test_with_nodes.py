@@ -48,9 +48,10 @@ def test_forms_save_under_a_busy_scheduler(root, start_node, monkeypatch):
     job.add_trigger(Every(seconds=0.02))
     start_node(apps=["tests.admin.targets"])
     wait_until(job.executions.exists)
-    page = root.open(url(job))
 
     for number in range(20):
+        page, runs = root.open(url(job)), job.executions.count()
+        wait_until(lambda runs=runs: job.executions.count() > runs, "the page to be out of date")
         assert page.submit(description=f"Edit {number}", triggers_0_priority=number).errors == {}
     root.press(job, "pause")
 
