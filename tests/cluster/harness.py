@@ -196,6 +196,8 @@ def moved_to(**address):
     finally:
         connection.close()
         connection.settings_dict.update(before)
+        for added in address.keys() - before.keys():
+            del connection.settings_dict[added]
 
 
 def soon(seconds=1):
