@@ -85,7 +85,7 @@ def test_a_task_that_is_lost_with_its_node(start_node, use_backend, tmp_path, re
 
     [error] = reaches(result, status).errors
     assert (result.worker_ids, error.exception_class) == (list(workers), TaskNotCompleted)
-    assert error.traceback.startswith("lost: Its node, a,")
+    assert error.traceback.startswith("lost: The process of its node, a, ended.")
 
 
 def test_an_async_task_that_ignores_a_stop_is_cancelled(start_node, use_backend):

@@ -145,7 +145,7 @@
         }).observe(document.body, {childList: true, subtree: true});
         // A form that has come back shows what was typed, not what is stored.
         if (!document.querySelector("[data-sent]")) return;
-        document.querySelector("#quartz .errorlist")?.scrollIntoView({block: "center"});
+        document.querySelector("#quartz .errorlist li")?.scrollIntoView({block: "center"});
         const path = document.getElementById("id_target")?.value;
         if (path && document.querySelector(`template[data-target="${CSS.escape(path)}"]`)) showTarget(path);
         for (const editor of document.querySelectorAll(".quartz-editor[data-url]")) {
