@@ -7,14 +7,11 @@ act when they wait for the database. Django documents no way to do either.
 One use is elsewhere, since it is an override: `_post_clean()` in the admin's EditForm.
 """
 
-import atexit
-import multiprocessing.process
 import os
 from asyncio import AbstractEventLoop, SelectorEventLoop
 from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial, wraps
-from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 from asgiref.sync import SyncToAsync
@@ -354,38 +351,6 @@ def has_nothing_left(loop: Any) -> bool:
     if any(state.get(name, True) for name in ("_ready", "_scheduled", "_asyncgens", "_default_executor")):
         return False
     return len(state["_selector"].get_map()) == 1  # Its own socket for waking it.
-
-
-# Processes. multiprocessing documents no way to start its fork server early or to hide a child, and
-# runs no exit handlers.
-
-
-def start_fork_server() -> None:
-    from multiprocessing import forkserver
-
-    forkserver.ensure_running()
-
-
-def hide_child(process: BaseProcess) -> None:
-    """Or a job's active_children() would list it, and each Process.start() would look at it."""
-    vars(multiprocessing.process)["_children"].discard(process)
-
-
-def helpers_descriptors() -> list[int]:
-    """In a child: those that keep the fork server and the resource tracker from exiting."""
-    from multiprocessing import forkserver, resource_tracker
-
-    server = vars(forkserver)["_forkserver"]
-    found = server._forkserver_alive_fd, vars(resource_tracker)["_resource_tracker"]._fd
-    return [descriptor for descriptor in found if descriptor is not None]
-
-
-def forget_exit_handlers() -> None:
-    atexit._clear()
-
-
-def run_exit_handlers() -> None:
-    atexit._run_exitfuncs()
 
 
 # Tests. Its documented traces, such as mail.outbox, also appear outside tests.

@@ -29,7 +29,7 @@ class Status(TextChoices):
 
 
 #: How a run may end that is logged as an error, if its node sees it end.
-FAILURES = (Status.FAILED, Status.TIMED_OUT)
+LOGGED_FAILURES = (Status.FAILED, Status.TIMED_OUT)
 
 
 class StopCause(TextChoices):

@@ -16,7 +16,7 @@ from django_quartz.jobs.data import JobDataMap
 from django_quartz.jobs.errors import JobExecutionError, JobStopped
 from django_quartz.jobs.listeners import Listener
 from django_quartz.jobs.outcome import (
-    FAILURES,
+    LOGGED_FAILURES,
     Instruction,
     Outcome,
     Status,
@@ -260,7 +260,7 @@ class Attempt:
             instruction, error = Instruction(Status.FAILED, str(fault)), fault
         elif fault:
             self._log.write(f"Not stored: {fault}\n")
-        if instruction.status in FAILURES:
+        if instruction.status in LOGGED_FAILURES:
             self.failure = Failure(instruction, error)
         elif isinstance(error, JobStopped | CancelledError):
             # Where a run was when its time ran out is worth keeping. Where it was stopped isn't.

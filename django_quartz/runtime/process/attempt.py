@@ -13,7 +13,7 @@ from django_quartz.errors import SchedulerError
 from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.errors import JobStopped
 from django_quartz.jobs.listeners import Listener
-from django_quartz.jobs.outcome import FAILURES, Outcome
+from django_quartz.jobs.outcome import LOGGED_FAILURES, Outcome
 from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.hooks import call_each, hears_of_runs
@@ -106,7 +106,7 @@ class ProcessAttempt(Attempt):
         if ending is None:
             ending = super()._ending(outcome, started_at, refire_count)
             return ending.with_note("Its process was killed.") if outcome.told else ending
-        if ending.instruction.status in FAILURES:
+        if ending.instruction.status in LOGGED_FAILURES:
             error = FailedInProcess(f"\n{ending.error}") if ending.error else None
             self.failure = Failure(ending.instruction, error)
         finished_at = max(started_at, self.runtime.clock.now())

@@ -20,7 +20,7 @@ from django.db.backends.signals import connection_created
 
 from django_quartz import proof_of_life
 from django_quartz.conf import load_config
-from django_quartz.db import dedicated, private, sessions
+from django_quartz.db import dedicated, sessions
 from django_quartz.db.guard import TransactionGuard
 from django_quartz.errors import SchedulerError
 from django_quartz.jobs.listeners import Listener
@@ -32,6 +32,7 @@ from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.clean_start import blank_context
 from django_quartz.runtime.hooks import listener_maker, plugin_maker
+from django_quartz.runtime.process import internals
 from django_quartz.runtime.process.line import TICK_SECONDS, Line, pieces, receive, send
 from django_quartz.runtime.process.order import Order, ending_to_json
 from django_quartz.runtime.scheduler import Scheduler
@@ -88,7 +89,7 @@ def _exit() -> NoReturn:
     """Without waiting for the threads and processes that the job has left. The keeper ends those."""
     try:
         sessions.disconnect()
-        private.run_exit_handlers()
+        internals.run_exit_handlers()
         if sentry := sys.modules.get("sentry_sdk"):  # Its own handler is the fork server's.
             sentry.flush()
         logging.shutdown()

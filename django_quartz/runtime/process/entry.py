@@ -12,8 +12,7 @@ from django.conf import settings
 from django.core.cache import caches
 from django.db import connections
 
-from django_quartz.db import private
-from django_quartz.runtime.process import keeper
+from django_quartz.runtime.process import internals, keeper
 from django_quartz.runtime.process.line import Line, send
 
 #: Has the node's sys.path for the fork server, which Python before 3.12.8 doesn't pass on.
@@ -49,8 +48,8 @@ def is_in_run() -> bool:
 
 def main(line: Line, patience: float) -> None:
     keeper.take_charge(line, patience)
-    private.forget_exit_handlers()  # The fork server's would clear away what later runs need.
-    for descriptor in private.helpers_descriptors():  # Or a daemon that the job starts would keep them going.
+    internals.forget_exit_handlers()  # The fork server's would clear away what later runs need.
+    for descriptor in internals.helpers_descriptors():  # Or a job's daemon would keep them going.
         os.set_inheritable(descriptor, False)
     line.withhold_from_forks()
     line.share_reports_with_forks()

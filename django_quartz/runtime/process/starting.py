@@ -18,7 +18,7 @@ from django.db import connections
 
 from django_quartz.db import private
 from django_quartz.errors import SchedulerError
-from django_quartz.runtime.process import entry
+from django_quartz.runtime.process import entry, internals
 from django_quartz.runtime.process.line import Line
 
 GUARD_ADVICE = 'Put its code under `if __name__ == "__main__":`.'
@@ -31,7 +31,7 @@ def warm_up() -> None:
     if _can_fork and not _why_impossible():
         with suppress(OSError):
             _prepare_fork_server()
-            private.start_fork_server()
+            internals.start_fork_server()
 
 
 def start(line: Line, execution_id: int, patience: float) -> BaseProcess:
@@ -48,7 +48,7 @@ def start(line: Line, execution_id: int, patience: float) -> BaseProcess:
 def _start(method: str, arguments: dict[str, Any]) -> BaseProcess:
     process: BaseProcess = multiprocessing.get_context(method).Process(**arguments)  # type: ignore[attr-defined]
     process.start()
-    private.hide_child(process)
+    internals.hide_child(process)
     return process
 
 
@@ -63,7 +63,7 @@ def _why_impossible() -> str:
         return "A new process can't know what settings.configure() was given. Use a settings module."
     for alias in settings.DATABASES:
         connection = connections[alias]
-        if connection.vendor == "sqlite" and connection.is_in_memory_db():  # type: ignore[attr-defined]
+        if connection.vendor == "sqlite" and private.is_in_memory(connection):
             return f"The database {alias!r} is in this process's memory. Keep it in a file."
     script = _main_script()
     if script and not os.path.exists(script):
