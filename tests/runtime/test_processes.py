@@ -111,7 +111,7 @@ def test_a_job_may_handle_signals(run):
     assert run(rings).reason == "TimeoutError: by the alarm"
 
 
-def test_a_loop_that_holds_the_gil_is_killed_and_shown(run):
+def test_a_loop_that_holds_the_gil_is_killed(run):
     def backtracks(context):
         re.match(r"(a+)+b", "a" * 100)
 

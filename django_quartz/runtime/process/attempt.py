@@ -93,7 +93,7 @@ class ProcessAttempt(Attempt):
     def _error(self, status: int) -> BaseException:
         child = self._child
         if child.was_killed:
-            return JobStopped(f"Its process was killed.\n{child.stacks}".strip())
+            return JobStopped("Its process was killed.")
         if child.complaint:
             return ProcessDied(child.complaint)
         how = f"exited with status {status}" if status >= 0 else f"was ended by {_describe_signal(-status)}"

@@ -68,9 +68,8 @@ def _settle_in(order: Order, line: Line) -> None:
         numpy_random.seed()
     multiprocessing.set_start_method(order.start_method, force=True)
     if sys.platform != "win32":
+        # Only for a crash. A timed dump reads the frames of threads that are running, and can cause one.
         faulthandler.enable(line.stacks.fileno())
-        if order.firing.options.timeout:
-            faulthandler.dump_traceback_later(order.firing.options.timeout, file=line.stacks.fileno())
     with suppress(AttributeError):
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr] # It may be killed.
     capture_printing()
