@@ -30,6 +30,7 @@ class OptionArguments(TypedDict, total=False):
     retry_delay: Annotated[float | None, _Option(10, partial(check_number, low=0, high=_YEAR))]
     timeout: Annotated[float | None, _Option(None, partial(check_number, low=0.001, high=_YEAR))]
     process: Annotated[bool | None, _Option(False, check_flag)]
+    keep_successes: Annotated[int | None, _Option(None, partial(check_number, low=1, high=10**6, whole=True))]
 
 
 class TriggerArguments(TypedDict, total=False):
@@ -63,6 +64,7 @@ class OptionAttributes:
     retries: ClassVar[int]
     retry_delay: ClassVar[float]
     timeout: ClassVar[float | None]
+    keep_successes: ClassVar[int | None]
     process: Any  # A flag, unless a job class has another use for the name.
 
 

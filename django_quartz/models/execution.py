@@ -137,6 +137,8 @@ class Execution(models.Model):
     data = models.JSONField(_("data"), default=dict)
     #: The job's own values for the keys of `trigger_data`, which hides them in `data`. Null if not noted.
     overridden = models.JSONField(null=True)
+    #: Which values are left out, as `jobs.excerpt` notes it. Under "copy", the key of all the trigger data.
+    omissions = models.JSONField(null=True)
     result = models.JSONField(_("result"), null=True)
     error = models.TextField(_("error"), blank=True)
     log = models.TextField(_("log"), blank=True)
@@ -154,8 +156,11 @@ class Execution(models.Model):
     # What any node needs to make a further attempt at this fire.
     nominal_time = InstantField(_("nominal time"), null=True)
     previous_fire_time = InstantField(_("previous fire time"), null=True)
+    #: Whether its trigger had no fire left after this one, as a one-off hasn't. Null if not noted.
+    ends_trigger = models.BooleanField(null=True)
     trigger_data = models.JSONField(_("trigger data"), default=dict)
     #: The target and the job data that the fire had, if schedule() has since given its job others.
+    #: In place of large data it has the key of a copy.
     superseded = models.JSONField(null=True)
     #: While it runs: the number and the changes of the last checkpoint that has reached the job's data.
     published = models.JSONField(null=True)

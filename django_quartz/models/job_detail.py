@@ -64,6 +64,7 @@ class JobDetail(EditableModel):
     retry_delay = models.FloatField(_("retry delay"), null=True, blank=True)
     timeout = models.FloatField(_("timeout"), null=True, blank=True)
     process = models.BooleanField(_("own process"), null=True, blank=True)
+    keep_successes = models.PositiveIntegerField(_("keep successes"), null=True, blank=True)
 
     created_at = models.DateTimeField(_("created"), editable=False)
     declared = models.BooleanField(_("declared in code"), default=False, editable=False)

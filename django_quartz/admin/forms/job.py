@@ -36,6 +36,7 @@ class JobForm(EditForm):
             "retry_delay": _("Seconds before the first retry. It doubles with each."),
             "timeout": _("Seconds after which a run is asked to stop."),
             "process": _("Give each run a process, which is killed if it doesn't stop when asked."),
+            "keep_successes": _("How many of its latest successful runs stay in the history."),
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
