@@ -31,6 +31,8 @@ class OptionArguments(TypedDict, total=False):
     timeout: Annotated[float | None, _Option(None, partial(check_number, low=0.001, high=_YEAR))]
     process: Annotated[bool | None, _Option(False, check_flag)]
     keep_successes: Annotated[int | None, _Option(None, partial(check_number, low=1, high=10**6, whole=True))]
+    alert_after: Annotated[int | None, _Option(1, partial(check_number, low=1, high=10**6, whole=True))]
+    expect_every: Annotated[float | None, _Option(None, partial(check_number, low=0.001, high=10 * _YEAR))]
 
 
 class TriggerArguments(TypedDict, total=False):
@@ -65,6 +67,8 @@ class OptionAttributes:
     retry_delay: ClassVar[float]
     timeout: ClassVar[float | None]
     keep_successes: ClassVar[int | None]
+    alert_after: ClassVar[int]
+    expect_every: ClassVar[float | None]
     process: Any  # A flag, unless a job class has another use for the name.
 
 

@@ -1,3 +1,5 @@
+from django_quartz.models.alert import Alert
+from django_quartz.models.alert_state import Delivery, Lookout, Tally
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.checkpoint import Checkpoint
 from django_quartz.models.data_copy import DataCopy
@@ -8,13 +10,17 @@ from django_quartz.models.thinning import SpentFire, Thinning
 from django_quartz.models.trigger import Trigger
 
 __all__ = [
+    "Alert",
     "Calendar",
     "Checkpoint",
     "DataCopy",
+    "Delivery",
     "Execution",
     "JobDetail",
+    "Lookout",
     "Node",
     "SpentFire",
+    "Tally",
     "Thinning",
     "Trigger",
 ]

@@ -26,6 +26,7 @@ from django_quartz.jobs.values import as_map, clean_data
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.editable import EditableModel, NameTaken, alters_data
 from django_quartz.models.fields import ExactCharField
+from django_quartz.models.indexes import SparseIndex
 from django_quartz.models.job_queryset import JobDetailQuerySet
 from django_quartz.models.trigger import MAX_NAME, Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
@@ -65,6 +66,8 @@ class JobDetail(EditableModel):
     timeout = models.FloatField(_("timeout"), null=True, blank=True)
     process = models.BooleanField(_("own process"), null=True, blank=True)
     keep_successes = models.PositiveIntegerField(_("keep successes"), null=True, blank=True)
+    alert_after = models.PositiveIntegerField(_("alert after"), null=True, blank=True)
+    expect_every = models.FloatField(_("expect every"), null=True, blank=True)
 
     created_at = models.DateTimeField(_("created"), editable=False)
     declared = models.BooleanField(_("declared in code"), default=False, editable=False)
@@ -89,6 +92,13 @@ class JobDetail(EditableModel):
         indexes = [
             models.Index(fields=["durable", "created_at"], name="quartz_job_durable"),
             models.Index(fields=["declared"], name="quartz_job_declared"),
+            SparseIndex(
+                fields=["expect_every"], name="quartz_job_expected", only=models.Q(expect_every__gt=0)
+            ),
+            # Being partial, it can't tempt PostgreSQL to look for due triggers by their jobs.
+            SparseIndex(
+                fields=["target", "durable"], name="quartz_job_one_off", only=models.Q(durable=False)
+            ),
         ]
 
     def __str__(self) -> str:

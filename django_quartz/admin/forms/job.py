@@ -37,6 +37,8 @@ class JobForm(EditForm):
             "timeout": _("Seconds after which a run is asked to stop."),
             "process": _("Give each run a process, which is killed if it doesn't stop when asked."),
             "keep_successes": _("How many of its latest successful runs stay in the history."),
+            "alert_after": _("How many fires in a row must fail for an alert to open."),
+            "expect_every": _("Seconds without a success after which an alert opens."),
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
