@@ -1,11 +1,101 @@
+"""The app's loggers, and which of their records Django's mail handlers get.
+
+A record about one run has its `execution_id`, and the record of an alert has its `alert`. Every handler
+gets both, except that a mail handler gets neither this way: alerts/mail.py hands it the alerts.
+"""
+
 import logging
+import re
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from django.utils.log import AdminEmailHandler
 
 # Under "django", where Django's default logging mails errors to the admins.
 logger = logging.getLogger("django.quartz")
+alert_logger = logging.getLogger("django.quartz.alerts")
+
+SECONDS_BETWEEN_LIKE_MAILS = 3600
+#: Where Django logs a receiver that raises, and a Task that has failed.
+_DISPATCH, _TASKS = "django.dispatch", "django.tasks"
+_is_announcing = ContextVar("is_announcing", default=False)
+#: By kind of error, the timestamp until which no other is mailed.
+quiet_until: dict[str, float] = {}
 
 
 def log_failure(
     job_key: str, execution_id: int, status: str, reason: str, error: BaseException | None
 ) -> None:
     ending = {"failed": "failed", "timed_out": "timed out", "lost": "was lost"}[status]
-    logger.error("Job %s %s (run #%s): %s", job_key, ending, execution_id, reason, exc_info=error)
+    arguments = job_key, ending, execution_id, reason
+    logger.error("Job %s %s (run #%s): %s", *arguments, exc_info=error, extra={"execution_id": execution_id})
+
+
+def log_stuck(job_key: str, execution_id: int, stack: str) -> None:
+    message = "Job %s is stuck (run #%s): it was asked to stop, and goes on.\n%s"
+    logger.error(message, job_key, execution_id, stack, extra={"execution_id": execution_id})
+
+
+@contextmanager
+def announcing() -> Iterator[None]:
+    """Inside it, what Django logs of our signals and of Tasks is mailed no more often than our own errors."""
+    for name in (_DISPATCH, _TASKS):
+        logging.getLogger(name).addFilter(limit_mail)
+    token = _is_announcing.set(True)
+    try:
+        yield
+    finally:
+        _is_announcing.reset(token)
+
+
+def mail_handlers(name: str) -> list[AdminEmailHandler]:
+    """Those that this logger's records reach."""
+    handlers = []
+    each: logging.Logger | None = logging.getLogger(name)
+    while each:
+        handlers += [handler for handler in each.handlers if isinstance(handler, AdminEmailHandler)]
+        each = each.parent if each.propagate else None
+    return list(dict.fromkeys(handlers))
+
+
+def limit_mail(record: logging.LogRecord) -> bool:
+    """A filter for loggers, which drops nothing. It works on each record, as LOGGING may be applied anew."""
+    if record.levelno >= logging.ERROR and not _is_for_mail(record):
+        record.is_for_mail = False
+        for handler in mail_handlers(record.name):
+            handler.addFilter(_passes_to_mail)
+    return True
+
+
+def _is_for_mail(record: logging.LogRecord) -> bool:
+    if record.name in (_DISPATCH, _TASKS) and not _is_announcing.get():
+        return True
+    if record.name == logger.name and any(isinstance(each, AdminEmailHandler) for each in logger.handlers):
+        return True  # The project has asked for just these.
+    if record.name == _TASKS or hasattr(record, "execution_id") or hasattr(record, "alert"):
+        return False
+    kind, now = _kind_of(record), time.time()
+    if now < quiet_until.get(kind, 0):
+        return False
+    quiet_until[kind] = now + SECONDS_BETWEEN_LIKE_MAILS
+    return True
+
+
+def _passes_to_mail(record: logging.LogRecord) -> bool:
+    return getattr(record, "is_for_mail", True)
+
+
+def _kind_of(record: logging.LogRecord) -> str:
+    """Errors are alike that were raised in one place, whatever ids and values their texts have."""
+    kind, _error, trace = record.exc_info or (None, None, None)
+    if trace is None:
+        return re.sub(r"\d+", "", record.getMessage())[:200]
+    *_, (frame, line) = traceback.walk_tb(trace)
+    return f"{record.msg} {kind} {frame.f_code.co_filename}:{line}"
+
+
+logger.addFilter(limit_mail)
+alert_logger.addFilter(limit_mail)

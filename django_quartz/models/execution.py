@@ -10,6 +10,7 @@ from django_quartz.db import private
 from django_quartz.jobs import outcome
 from django_quartz.jobs.outcome import Status, StopCause
 from django_quartz.jobs.values import MAX_TEXT
+from django_quartz.log import announcing
 from django_quartz.models.editable import alters_data
 from django_quartz.models.fields import ExactCharField, InstantField
 from django_quartz.models.indexes import SparseIndex
@@ -257,5 +258,6 @@ def announce_finished(ids: Collection[int]) -> None:
     if not execution_finished.has_listeners(Execution):
         return
     executions = Execution.objects.select_related("job", "trigger").in_bulk(ids)
-    for _pk, execution in sorted(executions.items()):
-        execution_finished.send_robust(Execution, execution=execution)
+    with announcing():
+        for _pk, execution in sorted(executions.items()):
+            execution_finished.send_robust(Execution, execution=execution)

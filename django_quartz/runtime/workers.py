@@ -112,7 +112,7 @@ def carry_out(run: Run, guard: TransactionGuard, blank: Context, on_change: Call
         ending = context.run(attempt.execute, guard)
     run.ending = ending  # Only now, since the job's next run may need the session locks of this one.
     if attempt.failure:
-        on_change()  # The ending needn't wait for a mail server.
+        on_change()  # The ending needn't wait for a log handler.
         (instruction, error), attempt.failure = attempt.failure, None
         # A log handler that raises mustn't take the thread with it.
         with suppress(BaseException), guard.clean_start, guard:

@@ -8,7 +8,7 @@ from functools import partial
 from math import inf
 
 from django_quartz.jobs.outcome import StopCause
-from django_quartz.log import logger
+from django_quartz.log import log_stuck, logger
 from django_quartz.runtime.run import Run
 from django_quartz.runtime.services.announcer import Announcer
 from django_quartz.runtime.shared import Runtime
@@ -111,13 +111,12 @@ class Timekeeper:
         stack = run.attempt.stack()
         if run.ending is None:
             run.stack = stack
-            message = "Job %s is stuck (run #%s): it was asked to stop, and goes on.\n%s"
-            self._announcer.submit(partial(logger.error, message, run.firing.job_key, run.id, stack))
+            self._announcer.submit(partial(log_stuck, run.firing.job_key, run.id, stack))
             self._write_off(run)
 
     def _give_up_on_logging(self, run: Run) -> None:
         self._write_off(run)
-        # Not an error, which would wait for the same mail server.
+        # Not an error, which would wait for the same log handler.
         message = "Run #%s has ended, but its thread is stuck in logging that.\n%s"
         self._announcer.submit(partial(logger.warning, message, run.id, run.attempt.stack()))
 
