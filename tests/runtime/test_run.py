@@ -4,7 +4,6 @@ import logging
 import sys
 from contextlib import suppress
 
-import django
 import pytest
 from django.db import IntegrityError, connection, transaction
 
@@ -248,17 +247,14 @@ def test_what_a_run_prints_joins_its_log_and_a_record_is_there_once(run):
     assert [line.partition(": ")[2] for line in lines[2:]] == ["by the last resort"]
 
 
-def test_a_failure_is_mailed_to_the_admins_without_its_data(scheduler, settings, mailoutbox, caplog):
-    settings.ADMINS = [("Ops", "ops@example.com")] if django.VERSION < (6,) else ["ops@example.com"]
-
+def test_a_failure_is_logged_without_its_data(scheduler, caplog):
     @job
     def charge(card):
         raise RuntimeError("declined")
 
     schedule(charge, START, name="charge", data={"card": "4111-1111"})
     [run] = scheduler.run_due()
-    [mail], [record] = mailoutbox, caplog.records
-    assert f"Job DEFAULT.charge failed (run #{run.pk}): RuntimeError: declined" in mail.subject
-    assert "in charge" in mail.body
-    assert (record.levelname, record.exc_info[0]) == ("ERROR", RuntimeError)
-    assert "4111-1111" not in mail.body + repr(vars(record))
+    [record] = [record for record in caplog.records if record.name == "django.quartz"]
+    assert record.getMessage() == f"Job DEFAULT.charge failed (run #{run.pk}): RuntimeError: declined"
+    assert (record.levelname, record.exc_info[0], record.execution_id) == ("ERROR", RuntimeError, run.pk)
+    assert "4111-1111" not in repr(vars(record))

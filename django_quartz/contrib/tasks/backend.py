@@ -25,7 +25,7 @@ from django_quartz.validation import check_keys, check_name, explain, invalid
 if TYPE_CHECKING:
     from django_quartz.models import Execution
 
-_OPTIONS = ("retries", "retry_delay", "recover")
+_OPTIONS = ("retries", "retry_delay", "recover", "alert_after")
 _MAX_QUEUE_NAME = 100
 _REQUIRED_DATA = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in ("args", "kwargs")]
 

@@ -15,6 +15,7 @@ from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.run_log import capture_logging
 from django_quartz.jobs.targets.target import path_of
 from django_quartz.jobs.values import as_json
+from django_quartz.log import announcing
 from django_quartz.models import JobDetail
 
 
@@ -23,7 +24,8 @@ def run(task: Task, context: JobContext) -> Any:
     job = JobDetail.objects.get(executions=context.execution_id)
     job.data = dict(context.data)
     result = result_of(task, job, read_history(job))
-    task_started.send_robust(_sender(result), task_result=result)
+    with announcing():
+        task_started.send_robust(_sender(result), task_result=result)
     first = [TaskContext(task_result=result)] if task.takes_context else []
 
     async def call_async() -> Any:

@@ -15,6 +15,7 @@ from django_quartz.jobs.errors import JobStopped
 from django_quartz.jobs.listeners import Listener
 from django_quartz.jobs.outcome import LOGGED_FAILURES, Outcome
 from django_quartz.jobs.targets.target import Target, path_of
+from django_quartz.log import quiet_until
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.hooks import call_each, hears_of_runs
 from django_quartz.runtime.process.entry import MOST_SECONDS_LOADING
@@ -88,6 +89,7 @@ class ProcessAttempt(Attempt):
             max_refires=self.runtime.config.max_refires,
             start_method=multiprocessing.get_start_method(allow_none=True),
             directory=self.runtime.directory,
+            quiet_until=quiet_until.copy(),
         )
 
     def _error(self, status: int) -> BaseException:

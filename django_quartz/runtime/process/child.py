@@ -29,6 +29,7 @@ from django_quartz.jobs.run_log import RunLog, capture_printing
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.jobs.values import MAX_TEXT
+from django_quartz.log import quiet_until
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.clean_start import blank_context
 from django_quartz.runtime.hooks import listener_maker, plugin_maker
@@ -56,6 +57,8 @@ def serve(line: Line) -> NoReturn:
     attempt = _ChildAttempt(order, line.reports)
     threading.Thread(target=_listen, args=(line.talk, attempt), name="quartz-line", daemon=True).start()
     ending = blank_context().run(attempt.execute, TransactionGuard(connections.all()))
+    if quiet_until != order.quiet_until:
+        send(line.talk, "mailed", quiet_until)
     send(line.talk, "ending", ending_to_json(ending))
     _exit()
 
@@ -73,6 +76,7 @@ def _settle_in(order: Order, line: Line) -> None:
     with suppress(AttributeError):
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr] # It may be killed.
     capture_printing()
+    quiet_until.update(order.quiet_until)
 
     def report_connection(connection: BaseDatabaseWrapper, **_: object) -> None:
         send(line.reports, "connected", connection.alias)

@@ -25,6 +25,8 @@ class Order(NamedTuple):
     start_method: str | None
     #: The node's at its start. A job on a thread may have changed it for the moment.
     directory: str
+    #: The errors that the node and its earlier children have mailed of late.
+    quiet_until: dict[str, float]
     #: If it has been asked to stop already.
     stop_cause: str | None = None
 

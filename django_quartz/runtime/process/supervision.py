@@ -12,6 +12,7 @@ from typing import Any
 from django_quartz.jobs.outcome import StopCause
 from django_quartz.jobs.run_log import RunLog
 from django_quartz.jobs.values import MAX_TEXT
+from django_quartz.log import quiet_until
 from django_quartz.runtime.process import family, starting
 from django_quartz.runtime.process.line import TICK_SECONDS, Line, open_line, receive, send
 from django_quartz.runtime.process.order import Order, ending_from_json
@@ -140,6 +141,8 @@ class Supervision:
                 self.is_in_job = False
             case "checkpointing":
                 self.has_checkpointed = True
+            case "mailed":
+                quiet_until.update(value)
             case "ending":
                 self.ending, self._exit_by = ending_from_json(value), time.monotonic() + _SECONDS_TO_EXIT
             case "complaint":
