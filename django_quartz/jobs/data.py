@@ -3,6 +3,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, TypeVar
 
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.values import ABSENT, as_json
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class JobDataMap(MutableMapping[str, Any]):
         return len(self._current())
 
     def __repr__(self) -> str:
-        return f"JobDataMap({dict(self)!r})"
+        return f"JobDataMap({masked(dict(self))!r})"
 
     def _current(self, key: str | None = None) -> MutableMapping[str, Any]:
         """The values, to use this key, or any."""

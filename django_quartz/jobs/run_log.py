@@ -15,25 +15,35 @@ from typing import Any, TextIO
 
 from django.conf import settings
 
+from django_quartz.jobs.secret_values import SecretValues
 from django_quartz.jobs.values import MAX_TEXT, storable_text
+from django_quartz.log import logger
 
 _DEEPEST_HANDLER = 15
 _FORMAT = logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s", "%H:%M:%S")
 
 
 class RunLog:
-    """The last 64 KB that a run logged."""
+    """The last 64 KB that a run logged, without its secrets."""
 
-    def __init__(self) -> None:
+    def __init__(self, secrets: SecretValues) -> None:
         self._tail = bytearray()
+        self.secrets = secrets
 
     def write(self, text: str) -> None:
+        self._keep(self.secrets.hide(text[-2 * MAX_TEXT :]))
+
+    def _keep(self, text: str) -> None:
         # Each step is atomic. A lock could be held across a fork, or when a signal handler prints.
         self._tail += storable_text(text[-MAX_TEXT:], limit=8 * MAX_TEXT).encode()
         del self._tail[:-MAX_TEXT]
 
     def text(self) -> str:
-        return self._tail[-MAX_TEXT:].decode(errors="ignore")  # The cut may have split a character.
+        if not self._tail:
+            return ""
+        # Again, for a secret that was written in pieces, or before it was known for one.
+        text = self.secrets.hide(self._tail[-MAX_TEXT:].decode(errors="ignore"))
+        return text.encode()[-MAX_TEXT:].decode(errors="ignore")  # A cut may have split a character.
 
 
 current_log: ContextVar[RunLog | None] = ContextVar("current_log", default=None)
@@ -47,9 +57,12 @@ class _Tee:
 
     def write(self, text: str) -> int:
         log = current_log.get()
-        if log is not None and isinstance(text, str) and not _is_in_log_handler():
+        if log is None or not isinstance(text, str):
+            return self._console.write(text)
+        if not _is_in_log_handler():
             log.write(text)
-        return self._console.write(text)
+        self._console.write(log.secrets.hide(text))
+        return len(text)
 
     def writelines(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -126,6 +139,20 @@ def _install_record_factory() -> None:
         if (log := current_log.get()) is not None:
             with suppress(Exception):  # A bad format string is for the real handlers to report.
                 log.write(_FORMAT.format(logging.LogRecord(*args, **kwargs)) + "\n")
+                if log.secrets:
+                    _mask_record(record, log.secrets)
         return record
 
     logging.setLogRecordFactory(make_and_keep_record)
+
+
+def _mask_record(record: logging.LogRecord, secrets: SecretValues) -> None:
+    """For the project's own handlers. A job's record that shows no secret stays as it is."""
+    message = record.getMessage()
+    if (hidden := secrets.hide(message)) != message:
+        record.msg, record.args = hidden, ()
+    if record.exc_info and (error := record.exc_info[1]):
+        text = _FORMAT.formatException(record.exc_info)
+        if record.name == logger.name or secrets.hide(text) != text:
+            stand_in = secrets.stand_in(error)
+            record.exc_info = type(stand_in), stand_in, None

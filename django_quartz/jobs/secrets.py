@@ -71,6 +71,8 @@ _REST_OF_LINE = re.compile(r"([^\r\n]+)")
 def is_secret_key(key: str) -> bool:
     """Whether a value of this name is a credential, as `apiKey` is, and `token_count` isn't."""
     words = " ".join(_WORD.findall(key[-_LONGEST_KEY:])).lower()
+    if not may_hold_secrets(words):
+        return False
     subject = re.split(" (?:for|by) ", words)[0]
     if _ABOUT_ONE.search(subject) and _CREDENTIAL.search(subject):
         return False
@@ -92,6 +94,11 @@ def find_secrets(value: Any) -> dict[Path, Any]:
     found: dict[Path, Any] = {}
     swap_secrets(value, found.setdefault)
     return found
+
+
+def holds_mask(value: Any) -> bool:
+    """Whether a mask, or what is left of one, stands where a secret belongs."""
+    return any(MASK[:2] in str(secret) for secret in find_secrets(value).values())
 
 
 def swap_secrets(value: Any, swap: Swap, path: Path = ()) -> Any:

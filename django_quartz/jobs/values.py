@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any
 
+from django_quartz.jobs.secrets import masked
 from django_quartz.validation import UNSTORABLE, invalid
 
 MAX_DATA_BYTES = 1_000_000
@@ -35,7 +36,8 @@ def as_json(value: object, where: str = "data") -> Any:
 
 def check_map(data: object) -> None:
     if not isinstance(data, Mapping):
-        raise invalid("data", f'Must be a dict such as {{"customer_id": 7}}, not {reprlib.repr(data)}.')
+        given = reprlib.repr(masked(data))
+        raise invalid("data", f'Must be a dict such as {{"customer_id": 7}}, not {given}.')
 
 
 def clean_data(data: object) -> dict[str, Any]:

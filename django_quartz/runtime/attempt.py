@@ -13,6 +13,7 @@ from django_quartz import forks
 from django_quartz.db.guard import TransactionGuard
 from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.data import JobDataMap
+from django_quartz.jobs.data_changes import apply_changes
 from django_quartz.jobs.errors import JobExecutionError, JobStopped
 from django_quartz.jobs.listeners import Listener
 from django_quartz.jobs.outcome import (
@@ -55,7 +56,8 @@ class Attempt:
     def __init__(self, firing: Firing, runtime: Runtime, log: RunLog | None = None) -> None:
         self.firing, self.runtime = firing, runtime
         self.failure: Failure | None = None
-        self._log = log or RunLog()
+        self._log = log or RunLog(firing.secrets())
+        self._secrets = self._log.secrets
         self._stop = Stop(firing, self._log)
         self._progress: dict[str, Any] | None = None
         self._data: RunData | None = None
@@ -67,7 +69,7 @@ class Attempt:
 
     def report(self) -> Report:
         has_checkpointed = self._data is not None and self._data.has_checkpointed
-        return Report(self._log.text(), self._progress, has_checkpointed)
+        return Report(self._log.text(), self._masked_progress(self._progress), has_checkpointed)
 
     def seconds_loading(self) -> float:
         return 0
@@ -137,14 +139,17 @@ class Attempt:
 
     def _fault(self, error: BaseException, started_at: datetime) -> Ending:
         """The ending of a run that the scheduler couldn't start or wind up. Trying again wouldn't help."""
-        instruction = Instruction(Status.FAILED, describe_fault(error, self.firing.options))
-        self.failure = Failure(instruction, error)
+        instruction = self._fail(
+            Instruction(Status.FAILED, describe_fault(error, self.firing.options)), error
+        )
         finished_at = max(started_at, self.runtime.clock.now())
-        return Ending(instruction, started_at, finished_at, error=_traceback(error), log=self._log.text())
+        return Ending(
+            instruction, started_at, finished_at, error=self._traceback(error), log=self._log.text()
+        )
 
     def _context(self) -> JobContext:
         firing = self.firing
-        self._data = RunData(firing, is_in_test=self.is_in_test)
+        self._data = RunData(firing, self._secrets, is_in_test=self.is_in_test)
         return JobContext(
             job_key=firing.job_key,
             trigger_key=firing.trigger_key,
@@ -194,7 +199,7 @@ class Attempt:
             if self.is_stopped():
                 told = self._stop.cause
                 break
-            self._log.write(f"Refiring after:\n{_traceback(error)}")
+            self._log.write(f"Refiring after:\n{self._traceback(error)}")
             context.refire_count += 1
         call_each(listeners, "trigger_complete", guard, context)
         return Outcome(error, told)
@@ -260,8 +265,10 @@ class Attempt:
             instruction, error = Instruction(Status.FAILED, str(fault)), fault
         elif fault:
             self._log.write(f"Not stored: {fault}\n")
+        if data_changes and (error is not None or self._log.text()):  # It may have changed them in place.
+            self._secrets.add(apply_changes({}, data_changes))
         if instruction.status in LOGGED_FAILURES:
-            self.failure = Failure(instruction, error)
+            instruction = self._fail(instruction, error)
         elif isinstance(error, JobStopped | CancelledError):
             # Where a run was when its time ran out is worth keeping. Where it was stopped isn't.
             error = None
@@ -271,14 +278,24 @@ class Attempt:
             finished_at=max(started_at, self.runtime.clock.now()),
             refire_count=refire_count,
             result=self._result,
-            error="" if error is None else _traceback(error),
+            error="" if error is None else self._traceback(error),
             log=self._log.text(),
-            progress=self._progress,
+            progress=self._masked_progress(self._progress),
             data_changes=data_changes,
             checkpoint=checkpoint,
             schedule_text=firing.origin.schedule_text if firing.origin else None,
         )
 
+    def _fail(self, instruction: Instruction, error: BaseException | None) -> Instruction:
+        """Notes the failure for the node's log, and returns the instruction without the run's secrets."""
+        if self._secrets:
+            instruction = instruction._replace(reason=self._secrets.hide(instruction.reason))
+            error = None if error is None else self._secrets.stand_in(error)
+        self.failure = Failure(instruction, error)
+        return instruction
 
-def _traceback(error: BaseException | None) -> str:
-    return storable_text("".join(traceback.format_exception(error)))
+    def _masked_progress(self, progress: dict[str, Any] | None) -> dict[str, Any] | None:
+        return progress and progress | {"message": self._secrets.hide(progress["message"])}
+
+    def _traceback(self, error: BaseException | None) -> str:
+        return storable_text(self._secrets.hide("".join(traceback.format_exception(error))))

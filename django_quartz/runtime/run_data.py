@@ -17,6 +17,8 @@ from django_quartz.db import private
 from django_quartz.db.faults import is_spoilt
 from django_quartz.jobs.data import JobDataMap
 from django_quartz.jobs.data_changes import DataChanges, apply_changes, describe_changes
+from django_quartz.jobs.secret_values import SecretValues
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.values import ABSENT, UnstorableValue, as_json, changed_keys, with_changes
 from django_quartz.runtime.checkpoint_writer import CheckpointWriter
 from django_quartz.runtime.coroutines import is_in_event_loop, on_another_thread
@@ -47,7 +49,7 @@ class RunData(JobDataMap):
     committed, each use of a key that it changed first asks the database which checkpoint stands.
     """
 
-    def __init__(self, firing: Firing, *, is_in_test: bool) -> None:
+    def __init__(self, firing: Firing, secrets: SecretValues, *, is_in_test: bool) -> None:
         super().__init__(load_map(firing.job_data_text, "job"))
         self._at_start = load_map(firing.job_data_text, "job")
         self._execution_id, self._is_in_test = firing.execution_id, is_in_test
@@ -59,6 +61,11 @@ class RunData(JobDataMap):
         #: For the three above, as a job may use its data from several threads. Never held during a query.
         self._lock = threading.Lock()
         self._has_ended = False
+        self._secrets = secrets
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, value)
+        self._secrets.add_renewed({key: value})  # Say, a token that the job has renewed.
 
     @property
     def has_checkpointed(self) -> bool:
@@ -66,6 +73,7 @@ class RunData(JobDataMap):
 
     def checkpoint(self, values: dict[str, Any]) -> None:
         wanted = as_json({**self._current(), **values}, "job_data")
+        self._secrets.add_renewed(values)
         connection = db.connection()
         with self._lock:
             changed = changed_keys(self._stored(), wanted)
@@ -189,5 +197,7 @@ def _is_storable(key: str, value: Any) -> bool:
 def load_map(text: str, owner: str) -> dict[str, Any]:
     values = {} if text == "{}" else json.loads(text)
     if not isinstance(values, dict):
-        raise TypeError(f"The {owner}'s data must be a dict, not {text[:50]}.")
+        raise TypeError(
+            f"The {owner}'s data must be a dict, not {json.dumps(masked(values), ensure_ascii=False)[:50]}."
+        )
     return values

@@ -1,6 +1,8 @@
 import threading
 from collections.abc import Callable
 
+from django.views.decorators.debug import sensitive_variables
+
 from django_quartz import db
 from django_quartz.db import dedicated, sessions
 from django_quartz.db.watch import Watch
@@ -26,6 +28,9 @@ class Threads:
             node_timeout=self._node_timeout,
             runs_user_code=slot is not None or name in _RUN_USER_CODE,
         )
+
+        if slot is None:  # Or the mail about a service's error would list jobs' data.
+            work = sensitive_variables()(work)
 
         def run() -> None:
             self._running[thread] = dedicated.dedicate(owner)

@@ -10,6 +10,7 @@ from django.db.models.functions import Cast
 
 from django_quartz.jobs.data_changes import DataChanges
 from django_quartz.jobs.options import JobOptions
+from django_quartz.jobs.secret_values import SecretValues
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.models import Execution, JobDetail, Trigger
 
@@ -57,6 +58,9 @@ class Firing(NamedTuple):
     stop_cause: str = ""
     #: The checkpointed changes that have reached the data.
     published: DataChanges | None = None
+
+    def secrets(self) -> SecretValues:
+        return SecretValues(self.job_data_text, self.trigger_data_text)
 
 
 def read_origins(ids: Collection[int]) -> dict[int, Origin]:

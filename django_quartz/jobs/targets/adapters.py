@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from django.core.management import BaseCommand, call_command, get_commands, load_command_class
+from django.core.management import BaseCommand, CommandError, call_command, get_commands, load_command_class
 from django.utils.module_loading import import_string
 
 from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.run_log import current_log
+from django_quartz.jobs.secret_values import SecretValues
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.targets.identity import outermost
 from django_quartz.jobs.targets.target import Instance, Target, path_of
 from django_quartz.validation import suggestion
@@ -91,7 +93,12 @@ def check_command_data(path: str, data: Mapping[str, Any]) -> None:
     command: BaseCommand = load_command_class(get_commands()[name], name)
     command.execute = lambda *args, **options: None  # type: ignore[method-assign]
     options = dict(data)
-    call_command(command, *command_line(options), **options)
+    try:
+        call_command(command, *command_line(options), **options)
+    except CommandError as error:  # It quotes the arguments that it doesn't know.
+        secrets = SecretValues()
+        secrets.add(dict(data))
+        raise CommandError(masked(secrets.hide(str(error)))) from None
 
 
 def import_member(path: str) -> tuple[Any, type | None]:

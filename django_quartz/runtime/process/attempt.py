@@ -11,6 +11,7 @@ from django_quartz.db import dedicated, sessions
 from django_quartz.db.guard import TransactionGuard
 from django_quartz.errors import SchedulerError
 from django_quartz.jobs.context import JobContext
+from django_quartz.jobs.data_changes import apply_changes
 from django_quartz.jobs.errors import JobStopped
 from django_quartz.jobs.listeners import Listener
 from django_quartz.jobs.outcome import LOGGED_FAILURES, Outcome
@@ -108,6 +109,7 @@ class ProcessAttempt(Attempt):
         if ending is None:
             ending = super()._ending(outcome, started_at, refire_count)
             return ending.with_note("Its process was killed.") if outcome.told else ending
+        self._secrets.add(apply_changes({}, ending.data_changes or {}))
         if ending.instruction.status in LOGGED_FAILURES:
             error = FailedInProcess(f"\n{ending.error}") if ending.error else None
             self.failure = Failure(ending.instruction, error)

@@ -26,6 +26,7 @@ from django_quartz.errors import SchedulerError
 from django_quartz.jobs.listeners import Listener
 from django_quartz.jobs.outcome import StopCause
 from django_quartz.jobs.run_log import RunLog, capture_printing
+from django_quartz.jobs.secret_values import SecretValues
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.jobs.values import MAX_TEXT
@@ -112,11 +113,11 @@ def _listen(node: Connection, attempt: "_ChildAttempt") -> None:
 class _SentLog(RunLog):
     """Each line goes at once, since those before a crash are the ones that matter."""
 
-    def __init__(self, reports: Connection) -> None:
-        super().__init__()
+    def __init__(self, reports: Connection, secrets: SecretValues) -> None:
+        super().__init__(secrets)
         self._reports = reports
 
-    def write(self, text: str) -> None:
+    def _keep(self, text: str) -> None:
         with suppress(BrokenPipeError):  # A fork may outlast the run.
             for piece in pieces(text[-MAX_TEXT:]):
                 send(self._reports, "log", piece)
@@ -125,7 +126,7 @@ class _SentLog(RunLog):
 class _ChildAttempt(Attempt):
     def __init__(self, order: Order, reports: Connection) -> None:
         runtime = Scheduler(max_refires=order.max_refires, listeners=[], plugins={}).runtime
-        super().__init__(order.firing, runtime, _SentLog(reports))
+        super().__init__(order.firing, runtime, _SentLog(reports, order.firing.secrets()))
         self._order, self._reports = order, reports
         self._sent_progress: object = None
         self._progress_sent_at = -inf
@@ -142,7 +143,7 @@ class _ChildAttempt(Attempt):
         progress = self._progress
         if progress is not self._sent_progress:
             self._sent_progress, self._progress_sent_at = progress, time.monotonic()
-            send(self._reports, "progress", progress)
+            send(self._reports, "progress", self._masked_progress(progress))
 
     def checkpoint(self, values: dict[str, Any]) -> None:
         if not self._has_told_of_checkpoints:
