@@ -6,7 +6,9 @@ from itertools import chain
 from typing import Any
 
 from django_quartz.contrib.convert.entries import Entry
-from django_quartz.contrib.convert.findings import JavaTrigger
+from django_quartz.contrib.convert.environment import EDGE, JsonVariable, with_variables
+from django_quartz.contrib.convert.findings import JavaTrigger, Notes
+from django_quartz.jobs.secrets import find_secrets
 from django_quartz.schedules import At, Cron, Every
 from django_quartz.terminal import printable
 
@@ -14,10 +16,18 @@ _INDENT = "    "
 _WIDTH = 76
 
 
-def as_python(entries: list[Entry]) -> Iterator[str]:
+def as_python(entries: list[Entry], notes: Notes) -> Iterator[str]:
     kinds = sorted({type(trigger.schedule).__name__ for entry in entries for trigger in entry.triggers})
-    if "At" in kinds or any(entry.fields.keys() & {"start_at", "end_at"} for entry in entries):
-        yield from ["from datetime import datetime", ""]
+    secrets = [each for entry in entries for each in find_secrets(entry.fields.get("data")).values()]
+    entries = with_variables(entries, notes)
+    imports = {
+        "import json": any(not isinstance(secret, str) for secret in secrets),
+        "import os": bool(secrets),
+        "from datetime import datetime": "At" in kinds
+        or any(entry.fields.keys() & {"start_at", "end_at"} for entry in entries),
+    }
+    if lines := [line for line, is_needed in imports.items() if is_needed]:
+        yield from [*lines, ""]
     if kinds:
         yield from [f"from django_quartz import {', '.join(kinds)}", ""]
     yield "# Each target is a Java name. Replace it with the dotted path of your Python code."
@@ -61,6 +71,13 @@ def _block(opening: str, lines: Iterable[str], closing: str) -> Iterator[str]:
 
 def _literal(value: Any) -> str:
     match value:
+        case JsonVariable():
+            return f"json.loads({_variable(value.name)})"
+        case str() if EDGE in value:
+            parts = enumerate(value.split(EDGE))
+            return " + ".join(
+                _variable(part) if index % 2 else _literal(part) for index, part in parts if part
+            )
         case str():
             return '"' + printable(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
         case list():
@@ -76,3 +93,7 @@ def _literal(value: Any) -> str:
         case Every():
             return repr(value).replace("'", '"')  # Its only text is the name of a known zone.
     return repr(value)
+
+
+def _variable(name: str) -> str:
+    return f'os.environ["{name}"]'

@@ -9,6 +9,7 @@ from django_quartz.contrib.convert.entries import Entry
 from django_quartz.contrib.convert.findings import Notes, UnusableFile
 from django_quartz.contrib.convert.java_zones import iana_name
 from django_quartz.contrib.convert.printing import as_python
+from django_quartz.jobs.secrets import masked
 from django_quartz.management.subcommands.subcommand import Report, Subcommand
 from django_quartz.terminal import printable
 
@@ -32,13 +33,14 @@ class Convert(Subcommand):
             entries = convert(file, notes, tz=iana_name(tz), profiles=profiles)
         except UnusableFile as error:
             raise CommandError(printable(f"{file}: {error}")) from error
+        lines = list(as_python(entries, notes)) if entries else []
         return Report(
             {"jobs": {entry.name: _as_data(entry) for entry in entries}, "notes": notes.in_order()},
-            as_python(entries) if entries else [],
+            lines,
             "" if entries else printable(f"{file}: It has no job that can be converted."),
             notes.in_order(),
         )
 
 
 def _as_data(entry: Entry) -> dict[str, Any]:
-    return entry.fields | {"when": [t.schedule.to_json() for t in entry.triggers if t.schedule]}
+    return dict(masked(entry.fields)) | {"when": [t.schedule.to_json() for t in entry.triggers if t.schedule]}
