@@ -7,6 +7,7 @@ from django_quartz import db
 from django_quartz.conf import Config, load_config, setting_problems
 from django_quartz.db.schema import version_problem
 from django_quartz.declared.collect import collect
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.runtime.hooks import listener_maker, plugin_maker
 
@@ -33,7 +34,7 @@ def check_server_version(databases: Sequence[str] | None = None, **_: Any) -> li
 
 def _hook_problems(config: Config) -> Iterator[str]:
     hooks: list[tuple[str, Callable[[Any], object], Any]] = [
-        *((f'QUARTZ["LISTENERS"][{entry!r}]', listener_maker, entry) for entry in config.listeners),
+        *((f'QUARTZ["LISTENERS"][{masked(entry)!r}]', listener_maker, entry) for entry in config.listeners),
         *((f'QUARTZ["PLUGINS"][{name!r}]', plugin_maker, entry) for name, entry in config.plugins.items()),
         *((f"A listener of {t.path}", listener_maker, entry) for t in registry for entry in t.listeners),
     ]

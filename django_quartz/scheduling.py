@@ -8,6 +8,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, Unpack
 
 from django.core.exceptions import ValidationError
+from django.views.decorators.debug import sensitive_variables
 
 from django_quartz import db
 from django_quartz.clock import local_now
@@ -33,6 +34,7 @@ class ScheduleArguments(OptionArguments, TriggerArguments, total=False):
     replace: bool
 
 
+@sensitive_variables()
 def schedule(target: object, when: When, **arguments: Unpack[ScheduleArguments]) -> Trigger:
     """Stores a job that isn't durable, with one trigger, in the caller's transaction."""
     named = NamedJob.from_arguments({**arguments, "target": target, "when": when}, local_now())
@@ -50,6 +52,7 @@ def schedule(target: object, when: When, **arguments: Unpack[ScheduleArguments])
     return db.transact(put)
 
 
+@sensitive_variables()
 def schedule_many(items: Iterable[Mapping[str, Any]]) -> int:
     """schedule() for each dict of arguments: all of them, or none. Returns how many there were."""
     # Callers that take their names in one order can't deadlock, so it reads every item before it stores any.

@@ -6,6 +6,7 @@ from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.health import Cluster, TriggerStatus, trigger_statuses
 from django_quartz.models import Execution
 from django_quartz.models.fire_history import REPEATS
+from django_quartz.models.masked_runs import mask_summaries
 from django_quartz.models.repeats import repeats_of
 
 MAX_AFTER = 20
@@ -30,4 +31,5 @@ def attempts_around(run: Execution, cluster: Cluster) -> Attempts:
     runs = Execution.objects.defer(*BULK_OF_RUN)
     after = sorted(runs.filter(kind__in=REPEATS, repeats_id=run.pk), key=lambda each: each.pk)
     before = runs.filter(pk=run.repeats_id).first() if run.repeats_id else None
+    mask_summaries([before, *after[-MAX_AFTER:]])
     return Attempts(before, after[-MAX_AFTER:], statuses[::-1])

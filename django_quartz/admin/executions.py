@@ -16,6 +16,7 @@ from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin
 from django_quartz.health import Cluster, Prospects, TriggerStatus, stamp
 from django_quartz.models import Execution, Trigger
+from django_quartz.models.masked_runs import mask_summaries, masked_runs
 from django_quartz.templatetags.quartz_admin import exact_span, kind_mark, late, moment, state_cell
 
 
@@ -39,6 +40,7 @@ class ExecutionAdmin(ReadOnlyAdmin):
 
     def prepare_rows(self, request: HttpRequest, rows: list[Any]) -> None:
         cluster = Cluster()
+        mask_summaries(rows)
         for run in rows:
             run.cluster = cluster
 
@@ -70,6 +72,7 @@ class ExecutionAdmin(ReadOnlyAdmin):
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         cluster = Cluster()
         return {
+            "shown_run": masked_runs([row])[0],
             "now": cluster.now,
             "cluster": cluster,
             "state": cluster.run_state(row),

@@ -11,10 +11,13 @@ from django.db.models.lookups import Contains, IContains
 from django_quartz import db
 from django_quartz.admin import lists
 from django_quartz.models import Execution, JobDetail
+from django_quartz.models.masked_runs import secrets_of_runs
 from django_quartz.models.querysets import equal_by_index
 
 MAX_SEARCHED = 20_000
 _MAX_JOBS = 5
+#: How many runs' data is read, at each end of what was found. A guess at a secret finds runs that have it.
+_READ_FOR_SECRETS = 25
 _QUOTES = '"“”…'
 #: As lists and sentences name a run: "shop.bill #8", "run #8".
 _NAME = re.compile(r"(?:run )?(?P<words>.*?) ?(?:#|\brun ?#?) ?(?P<id>[0-9]{1,18})[.,:]?", re.IGNORECASE)
@@ -33,16 +36,16 @@ def search(runs: QuerySet[Execution], term: str, *, from_oldest: bool) -> Found:
     """By a run's name, or by words that are each in its key, reason or node. `runs` are in order of id."""
     term = " ".join(term.split()).strip(_QUOTES) or term
     if name := _NAME.fullmatch(term):
-        ids = _ids(_with_words(runs.filter(pk=int(name["id"])), name["words"]))
+        ids = _matching(runs.filter(pk=int(name["id"])), name["words"])
         if ids or not name["words"]:  # Or else it is from a reason that names another run.
             return Found(ids)
     edge = list(runs.values_list("pk", flat=True)[MAX_SEARCHED - 1 : MAX_SEARCHED + 1])
     if len(edge) < 2:
-        return Found(_ids(_with_words(runs, term)))
+        return Found(_matching(runs, term))
     near, far = Q(pk__gte=edge[0]), Q(pk__lt=edge[0])
     if from_oldest:
         near, far = Q(pk__lte=edge[0]), Q(pk__gt=edge[0])
-    ids = _ids(_with_words(runs.filter(near), term))
+    ids = _matching(runs.filter(near), term)
     if len(ids) > lists.MAX_LISTED:
         return Found(ids)
     # What an index can find is found however far back.
@@ -70,9 +73,24 @@ def _jobs_named(term: str) -> list[JobDetail]:
     return list(by_name.filter(named).only("group", "name")[:_MAX_JOBS])
 
 
-def _with_words(runs: QuerySet[Execution], term: str) -> QuerySet[Execution]:
-    for typed in term.split()[:10]:
-        word = typed.strip(_QUOTES) or typed
+def _matching(runs: QuerySet[Execution], term: str) -> list[int]:
+    """Not by a secret in a reason from 0.1.0, or a search would confirm a guess at it."""
+    words = [typed.strip(_QUOTES) or typed for typed in term.split()[:10]]
+    columns = _with_words(runs, words).values_list("pk", "reason", "job_key", "node_name")
+    rows = list(columns[: lists.MAX_LISTED + 1])
+    with_reason = [pk for pk, reason, *_ in rows if reason]
+    secrets = secrets_of_runs({*with_reason[:_READ_FOR_SECRETS], *with_reason[-_READ_FOR_SECRETS:]})
+    ids = []
+    for pk, reason, job_key, node_name in rows:
+        shown = secrets.hide(reason)
+        visible = f"{pk} {shown} {job_key} {node_name}".casefold()
+        if shown == reason or all(word.casefold() in visible for word in words):
+            ids.append(pk)
+    return ids
+
+
+def _with_words(runs: QuerySet[Execution], words: list[str]) -> QuerySet[Execution]:
+    for word in words:
         found = _has("job_key", word) | _has("node_name", word) | Q(~Q(reason=""), _has("reason", word))
         runs = runs.filter((found | Q(pk=int(word))) if lists.is_id(word) else found)
     return runs

@@ -27,6 +27,7 @@ from django_quartz.admin.worded_log import WordedLog
 from django_quartz.health import Cluster, TriggerStatus, job_statuses
 from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models.masked_runs import mask_summaries
 from django_quartz.templatetags.quartz_admin import as_json
 
 if TYPE_CHECKING:
@@ -122,17 +123,20 @@ class JobDetailAdmin(JobColumns, WordedLog, DeletingAdmin, EditingAdmin):
         runs = newest_runs("job_id", row.pk).defer(*BULK_OF_RUN)
         extra = row.triggers.extra_fires().filter(next_fire_time__isnull=False).order_by("next_fire_time")
         shows_triggers = self.rights(request)["view_trigger"]
+        going_on = list(running.defer(*BULK_OF_RUN).order_by("pk"))
+        last_ended = runs.filter(started_at__isnull=False, finished_at__isnull=False).first()
+        mask_summaries([*going_on, last_ended])
         return {
             "cluster": cluster,
             "changes": open_page.changes_to_job(request.GET, row, cluster, with_triggers=shows_triggers),
             "history_url": self.history_url(request),
             "now": cluster.now,
             "status": job_statuses([row], cluster)[0],
-            "running": list(running.defer(*BULK_OF_RUN).order_by("pk")),
+            "running": going_on,
             "strip": self.strips([row], cluster)[row.pk],
             "figures": Figures(row.pk),
             "last_started": runs.filter(started_at__isnull=False).first(),
-            "last_ended": runs.filter(started_at__isnull=False, finished_at__isnull=False).first(),
+            "last_ended": last_ended,
             "pending": [
                 TriggerStatus.of(trigger, cluster) for trigger in extra.defer(*Trigger.bulky_fields)[:5]
             ],

@@ -16,6 +16,7 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
+from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
 from django_quartz import db
 from django_quartz.admin import job_log, stale
@@ -94,6 +95,8 @@ class QuartzAdmin(_ModelAdmin):
             url.callback = stale.guard(self, url.callback)
         if self.live_template:  # Its script, not a person, reads the answer.
             urls.insert(0, self.route("<int:pk>/live/", self.live_view, "live"))
+        for url in urls:  # Or the mail about an error would list a job's data.
+            url.callback = sensitive_post_parameters()(sensitive_variables()(url.callback))
         # Under ATOMIC_REQUESTS, even a page that only reads would hold SQLite's write lock.
         for url in urls:
             for alias in connections:

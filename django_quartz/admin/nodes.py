@@ -8,6 +8,7 @@ from django_quartz.admin.lists import BULK_OF_RUN
 from django_quartz.admin.model_admin import ReadOnlyAdmin
 from django_quartz.health import Cluster
 from django_quartz.models import Execution
+from django_quartz.models.masked_runs import mask_summaries
 from django_quartz.templatetags.quartz_admin import brief_moment, moment, state_cell
 
 
@@ -51,6 +52,7 @@ class NodeAdmin(ReadOnlyAdmin):
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         running = list(Execution.objects.running().filter(node_id=row.pk).defer(*BULK_OF_RUN).order_by("pk"))
+        mask_summaries(running)
         cluster = Cluster()
         return {
             "cluster": cluster,

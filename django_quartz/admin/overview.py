@@ -16,6 +16,7 @@ from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin
 from django_quartz.health import Cluster, TriggerStatus
 from django_quartz.models import Execution, Trigger
+from django_quartz.models.masked_runs import mask_summaries
 
 MAX_RUNNING = 30
 MAX_ROWS = 6
@@ -75,6 +76,7 @@ class OverviewAdmin(ReadOnlyAdmin):
         if sees_runs:
             running = list(Execution.objects.running().defer(*BULK_OF_RUN).order_by("pk")[:MAX_RUNNING])
             failures = recent_failures(MAX_ROWS)
+            mask_summaries(running)
             more = max(len(cluster.running) - MAX_RUNNING, 0)
             context |= {"running": running, "more_running": more, "failures": failures}
             if sees_triggers:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext as _
 
 from django_quartz.jobs.options import OPTION_NAMES, JobOptions
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Target
 from django_quartz.jobs.targets.tasks import ENQUEUED_PREFIX
@@ -72,8 +73,9 @@ def _option(options: JobOptions, name: str) -> str:
 
 def _parameter(parameter: inspect.Parameter) -> Parameter:
     annotation = "" if parameter.annotation is parameter.empty else parameter.annotation
+    default = masked({parameter.name: parameter.default})[parameter.name]
     return Parameter(
         parameter.name,
         annotation if isinstance(annotation, str) else inspect.formatannotation(annotation),
-        "" if parameter.default is parameter.empty else reprlib.repr(parameter.default),
+        "" if parameter.default is parameter.empty else reprlib.repr(default),
     )

@@ -13,6 +13,7 @@ from django.utils.translation import gettext, gettext_lazy
 
 from django_quartz.health import Cluster, State, label, stamp
 from django_quartz.jobs.outcome import Status
+from django_quartz.jobs.secrets import masked
 
 register = template.Library()
 register.filter("label", label)
@@ -152,7 +153,7 @@ def brief_moment(instant: datetime | None, now: datetime) -> str:
 
 @register.filter
 def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
+    return json.dumps(masked(value), ensure_ascii=False, indent=2)
 
 
 @register.filter

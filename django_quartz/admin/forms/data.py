@@ -9,6 +9,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext, gettext_lazy
 
+from django_quartz.admin.forms.secret_marks import MARK, SecretMarks
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.values import as_map, clean_data, same_json
 
 TYPES = {
@@ -41,6 +43,8 @@ class Row(NamedTuple):
         return cls(key, kind, json.dumps(value, ensure_ascii=False))
 
     def value(self) -> Any:
+        if MARK.fullmatch(self.text.strip()):
+            return self.text.strip()
         if self.type == "text":
             return self.text.replace("\r\n", "\n")
         if self.type == "boolean":
@@ -69,16 +73,23 @@ class DataWidget(forms.Widget):
     left_out: dict[str, Any] = {}
     #: What is stored, as JSON, if that isn't a dict.
     misfit = ""
+    #: By key, the type of what is stored, which a mark doesn't tell.
+    types: dict[str, str] = {}
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        rows = [Row.of(*item) for item in value.items()] if isinstance(value, dict) else value or []
+        rows = [self._row(*item) for item in value.items()] if isinstance(value, dict) else value or []
         context = super().get_context(name, None, attrs)
         return context | {
             "rows": [*rows, Row()],
             "types": TYPES.items(),
             "left_out": self.left_out,
             "misfit": self.misfit,
+            "has_marks": bool(self.types) and any(MARK.search(row.text) for row in rows),
         }
+
+    def _row(self, key: str, value: Any) -> Row:
+        row = Row.of(key, value)
+        return row._replace(type=self.types.get(key, row.type)) if MARK.fullmatch(row.text) else row
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> list[Row]:
         columns = (data.getlist(f"{name}-{column}") for column in ("key", "type", "value"))
@@ -96,19 +107,22 @@ class DataField(forms.Field):
         super().__init__(**{"label": gettext_lazy("Data"), "required": False, **kwargs})
         self.max_rows = max_rows
 
-    def offer(self, stored: Any) -> dict[str, Any]:
+    def offer(self, stored: Any, marks: SecretMarks) -> dict[str, Any]:
         """The part of the data that gets rows. Edits count key by key, so the rest is kept."""
         data = as_map(stored)
-        self.widget.misfit = "" if data is stored else json.dumps(stored, ensure_ascii=False)
+        self.widget.misfit = "" if data is stored else json.dumps(masked(stored), ensure_ascii=False)
         offered: dict[str, Any] = {}
         room = MAX_CHARACTERS
         for key, value in sorted(data.items()):
-            size = len(key) + len(Row.of(key, value).text)
+            size = len(key) + len(Row.of(key, masked({key: value})[key]).text)
             is_typable = key and key == key.strip() and key.isprintable()
             if is_typable and size <= room and len(offered) < self.max_rows:
-                offered[key] = value
+                offered[key] = marks.marked(key)
                 room -= size
         self.widget.left_out = {key: value for key, value in data.items() if key not in offered}
+        self.widget.types = {
+            key: "text" if isinstance(data[key], str) else Row.of(key, data[key]).type for key in offered
+        }
         return offered
 
     def to_python(self, value: Any) -> dict[str, Any]:

@@ -14,6 +14,8 @@ from django.utils.translation import gettext as _
 
 from django_quartz.admin.forms.data import DataField, Row
 from django_quartz.admin.forms.question import Question
+from django_quartz.admin.forms.secret_marks import SecretMarks
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.values import ABSENT, as_map, changed_keys, same_json, with_changes
 from django_quartz.models import Calendar
 
@@ -67,16 +69,18 @@ class EditForm(_ModelForm):
         self.initial = dict(self.initial)
         self.prepare()
         self._offer_stored_choices()
-        if isinstance(field := self.fields.get("data"), DataField):
-            self.initial["data"] = field.offer(self.instance.data)
         self._is_readable = True
         #: By label, what is stored now in place of something that this page's edits were based on.
         self._clashes: dict[str, str] = {}
-        stored, token = dict(self.initial), self.data.get(self.add_prefix("shown"))
+        token = self.data.get(self.add_prefix("shown"))
         try:
-            self.initial |= signing.loads(token, salt=_SALT) if token else {}
+            shown = signing.loads(token, salt=_SALT) if token else {}
         except signing.BadSignature:
-            self._is_readable = False
+            shown, self._is_readable = {}, False
+        if isinstance(field := self.fields.get("data"), DataField):
+            self._offer_data(field, *shown.get("marks", (None, [])))
+        stored = dict(self.initial)
+        self.initial |= {name: value for name, value in shown.items() if name != "marks"}
         self._replace_sent(self.implied_values())
         if token and self._is_readable:
             self._catch_up(stored)
@@ -138,11 +142,12 @@ class EditForm(_ModelForm):
         if "data" in self.fields and not self.instance._state.adding:
             stored = self.instance.data
             if "data" in values:
-                values["data"] = with_changes(
-                    as_map(stored), changed_keys(self.initial["data"], values["data"])
-                )
+                changes = changed_keys(self.initial["data"], values["data"])
+                values["data"] = with_changes(as_map(stored), self._marks.restored(changes))
             elif not isinstance(stored, dict):  # The page has said that saving replaces it.
                 values["data"] = self.cleaned_data["data"]
+        elif "data" in values:
+            values["data"] = self._marks.restored(values["data"])
         return values
 
     def apply(self) -> None:
@@ -176,6 +181,14 @@ class EditForm(_ModelForm):
 
     def field_for(self, name: str) -> str:
         return name
+
+    def _offer_data(self, field: DataField, shown_pk: int | None, places: list[Any]) -> None:
+        owner = self.instance
+        if owner._state.adding and places:  # "Save as new" takes the secrets of the row that was shown.
+            owner = type(owner).objects.filter(pk=shown_pk).first() or owner
+        self._marks = SecretMarks(as_map(owner.data), f"{owner._meta.label} {owner.pk}", places)
+        self.initial["marks"] = owner.pk, self._marks.places
+        self.initial["data"] = field.offer(self.instance.data, self._marks)
 
     def _offer_stored_choices(self) -> None:
         """A select without the stored value, which a newer release may have written, would replace it."""
@@ -238,18 +251,18 @@ class EditForm(_ModelForm):
             typed = self.fields["data"].clean(self["data"].data)
         except ValidationError:
             return
-        shown, stored = self.initial["data"], as_map(self.instance.data)
+        shown = self.initial["data"]
         # A key is asked about only once, or one that each run writes could never be saved.
         asked = self.initial.setdefault("asked_keys", [])
         for key, value in changed_keys(shown, typed).items():
-            theirs = (stored if key in shown else offered).get(key, ABSENT)
+            theirs = self._marks.marked(key) if key in shown else offered.get(key, ABSENT)
             if key in asked or same_json(theirs, shown.get(key, ABSENT)) or same_json(theirs, value):
                 continue
             asked.append(key)
             if key in offered or theirs is ABSENT:
                 self.initial["data"] = with_changes(self.initial["data"], {key: theirs})
             label = _("The data's “%(key)s”") % {"key": key}
-            self._clashes[label] = "" if theirs is ABSENT else Row.of(key, theirs).text
+            self._clashes[label] = "" if theirs is ABSENT else Row.of(key, masked({key: theirs})[key]).text
 
     def _post_clean(self) -> None:
         """In place of ModelForm's, which copies every value to the instance. The models check in save()."""

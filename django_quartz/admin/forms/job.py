@@ -8,6 +8,7 @@ from django_quartz.admin.forms.data import DataField
 from django_quartz.admin.forms.edit_form import EditForm
 from django_quartz.admin.targets import default_labels, offered_targets
 from django_quartz.jobs.options import OPTION_NAMES
+from django_quartz.jobs.secrets import holds_mask
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.models import JobDetail
 
@@ -83,3 +84,10 @@ class JobForm(EditForm):
 
 class RunNowForm(forms.Form):
     data = DataField()  # type: ignore[assignment]
+
+    def clean_data(self) -> Any:
+        if holds_mask(self.cleaned_data["data"]):
+            raise forms.ValidationError(
+                _("Dots aren't a secret's value. Type the value, or leave the key out to use the job's.")
+            )
+        return self.cleaned_data["data"]

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django_quartz.health import Cluster, State, job_statuses, joined, label, state_of_runs, trigger_statuses
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, count, lookup_job, no_such
 from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models.masked_runs import masked_runs
 from django_quartz.schedules import Cron
 from django_quartz.terminal import printable, table
 
@@ -111,7 +112,7 @@ class History(Subcommand):
         found = (runs.filter(status=status) if status else runs).order_by("-pk")[:limit].whole_rows()
         cluster = Cluster()
         rows, worded = [], []
-        for run in found:
+        for run in masked_runs(found):
             state = cluster.run_state(run)
             row = {field: getattr(run, field) for field in _EXECUTION_FIELDS}
             row["seconds"] = None if run.duration is None else run.duration.total_seconds()

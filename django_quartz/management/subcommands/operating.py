@@ -8,6 +8,7 @@ from django_quartz.conf import load_config
 from django_quartz.declared.collect import collect
 from django_quartz.declared.sync import sync
 from django_quartz.health import Cluster, Prospects, job_statuses
+from django_quartz.jobs.secrets import holds_mask
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, find_job, find_job_or_trigger
 from django_quartz.models import JobDetail, Trigger
 
@@ -22,6 +23,8 @@ class Run(Subcommand):
         parser.add_argument("--data", type=_json, help='JSON for this run, such as \'{"region": "EU"}\'')
 
     def run(self, *, key: str, data: Any, **_: Any) -> Report:
+        if holds_mask(data):
+            raise CommandError("--data has dots for a secret. Give its value, or leave the key out.")
         trigger = find_job(key).run_now(data)
         obstacle = Cluster().obstacle(trigger)
         note = obstacle.sentence if obstacle else ""
