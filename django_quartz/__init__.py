@@ -10,13 +10,14 @@ from django_quartz.jobs.decorator import job
 from django_quartz.jobs.errors import JobExecutionError, JobStopped
 from django_quartz.jobs.job_class import Job
 from django_quartz.jobs.listeners import JobListener, SchedulerListener, SchedulerPlugin, TriggerListener
-from django_quartz.schedules import At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
+from django_quartz.schedules import After, At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
 
 if TYPE_CHECKING:
     from django_quartz.runtime.scheduler import Scheduler
     from django_quartz.scheduling import schedule, schedule_many, unschedule
 
 __all__ = [
+    "After",
     "AlreadyScheduled",
     "At",
     "Cron",

@@ -18,6 +18,7 @@ from django_quartz.jobs.decorator import When
 from django_quartz.jobs.options import OptionArguments, TriggerArguments
 from django_quartz.models import Calendar, JobDetail, Trigger
 from django_quartz.models.job_detail import MAX_GROUP
+from django_quartz.models.linking import link, with_keys
 from django_quartz.models.trigger import MAX_NAME
 from django_quartz.store.inserting import NewJob, insert_jobs, takes_one_statement
 from django_quartz.store.named_job import NamedJob
@@ -40,14 +41,17 @@ def schedule(target: object, when: When, **arguments: Unpack[ScheduleArguments])
     named = NamedJob.from_arguments({**arguments, "target": target, "when": when}, local_now())
     calendar = arguments.get("calendar")
     # Most names are new, and a transaction would double the time until the job starts.
-    if calendar is None and takes_one_statement():
+    if calendar is None and not named.trigger.is_chained and takes_one_statement():
         with suppress(ValidationError):  # That it would never fire is no fault if it replaces its like.
             if trigger := _insert(named):
                 return trigger
 
     def put() -> Trigger:
         named.trigger.calendar = Calendar.objects.hold(calendar)
-        return _put(named)
+        trigger = _put(named)
+        if trigger.is_chained and trigger.is_live:
+            link(trigger)
+        return trigger
 
     return db.transact(put)
 
@@ -64,9 +68,13 @@ def schedule_many(items: Iterable[Mapping[str, Any]]) -> int:
         def put_all() -> None:
             calendars = spool.hold_calendars()
             lock_stored(spool.keys())
+            chained = []
             for batch in spool.batches(calendars):
                 _put_batch(batch)
+                chained += [named.job.key for named in batch if named.trigger.is_chained]
                 shorten_query_log()
+            for key in chained:  # Last, since the jobs that they follow may be among the items.
+                _link_named(key)
 
         db.transact(put_all)
         return len(spool)
@@ -77,6 +85,16 @@ def unschedule(name: str, group: str = "DEFAULT") -> bool:
     check_name("name", name, MAX_NAME)
     check_name("group", group, MAX_GROUP)
     return db.transact(JobDetail.objects.filter(group=group, name=name).unschedule) > 0
+
+
+def _link_named(key: str) -> None:
+    job = with_keys([key]).get()
+    for trigger in job.triggers.live().filter(name=job.name):
+        if trigger.is_chained:
+            try:
+                link(trigger)
+            except ValidationError as error:
+                raise ValidationError(f"{key}: {explain(error)}") from error
 
 
 def _put(named: NamedJob) -> Trigger:

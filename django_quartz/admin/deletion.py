@@ -127,7 +127,7 @@ class Deletion:
         page.name_fires(_("These will no longer fire:"), self.chosen.coming_fires())
         runs = self.chosen.current_runs()
         page.name_runs(_("These runs have started:"), runs, Prospects.if_its_trigger_ends)
-        live = Trigger.objects.regular().filter(next_fire_time__isnull=False)
+        live = Trigger.objects.regular().live()
         ids = self.chosen.ids()
         jobs = JobDetail.objects.filter(pk__in=set(live.filter(pk__in=ids).values_list("job", flat=True)))
         bare = jobs.exclude(Exists(live.filter(job=OuterRef("pk")).exclude(pk__in=ids))).defer(*BULK_OF_JOB)

@@ -81,5 +81,5 @@ def _token(form: Any) -> str:
 
 def _edition(trigger: Trigger, *, paused: bool) -> str:
     """Differs once a trigger's part of the form would. A fire alone changes nothing."""
-    values = [paused, trigger.next_fire_time is None, *(getattr(trigger, name) for name in _ON_THE_FORM)]
+    values = [paused, not trigger.is_live, *(getattr(trigger, name) for name in _ON_THE_FORM)]
     return sha256("\0".join(map(str, values)).encode()).hexdigest()[:10]

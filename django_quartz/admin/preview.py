@@ -40,12 +40,14 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
     if trigger.why_unreadable:
         return Preview(description, [], now, zone, trigger.why_unreadable)
     remark = ""
-    if trigger.next_fire_time is None and can_restart(trigger):
+    if not trigger.is_live and can_restart(trigger):
         try:
             trigger, remark = trigger.as_rescheduled(now), _("If it were rescheduled:")
         except ValidationError as error:
             words = _("No more fires, and it can't be rescheduled as it is. %(why)s")
             return Preview(description, [], now, zone, words % {"why": error.messages[0]})
+    if trigger.is_chained:
+        return Preview(description, [], now, zone, _("It has no times of its own."))
     if trigger.paused_since:
         remark = _("If it were rescheduled and resumed:") if remark else _("If it were resumed:")
         trigger = trigger.as_resumed(now)
@@ -58,6 +60,9 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
         fire = timeline.after(max(fire.time, now))
     if fires and fires[0].time <= now and (remark or trigger.is_one_off):
         fires[0].notes.append(_("due at once"))
+    if trigger.counts_from_end:
+        for later in fires[1:]:
+            later.notes.append(_("at the earliest"))
     if fires and isinstance(trigger.schedule, Every) and trigger.schedule.repeat:
         if fire is None and len(fires) <= trigger.schedule.repeat:
             words = ngettext(

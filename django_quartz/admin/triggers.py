@@ -23,6 +23,7 @@ from django_quartz.admin.rescheduling import ask_if_due
 from django_quartz.admin.worded_log import WordedLog
 from django_quartz.health import Cluster, TriggerStatus, trigger_statuses
 from django_quartz.models import Calendar, JobDetail, Trigger
+from django_quartz.models.trigger_queryset import IS_LIVE
 from django_quartz.templatetags.quartz_admin import brief_moment, state_cell
 
 if TYPE_CHECKING:
@@ -138,7 +139,7 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
             "changes": open_page.shown_triggers(request.GET, row.job, cluster),
             "preview": preview(row, cluster.now),
             "pending": [TriggerStatus.of(retry, cluster) for retry in retries],
-            "can_restart": row.next_fire_time is None and can_restart(row),
+            "can_restart": not row.is_live and can_restart(row),
         }
 
     def own_urls(self) -> list[URLPattern]:
@@ -191,7 +192,7 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
 
     @admin.action(description=_("Reschedule"), permissions=["change"])
     def reschedule(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> HttpResponse | None:
-        rows = self.selection(queryset.filter(next_fire_time__isnull=True))
+        rows = self.selection(queryset.exclude(IS_LIVE))
         load_calendars(rows)
         if question := ask_if_due(self, request, rows):
             return question

@@ -9,6 +9,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from django_quartz.conf import Config
+from django_quartz.declared.declaration import followed_keys, key_of, keys_of
 from django_quartz.jobs.options import JOB_ARGUMENTS, TRIGGER_VALUES, pick
 from django_quartz.jobs.targets.adapters import COMMAND_PREFIX, check_command_data
 from django_quartz.jobs.targets.discovery import register_entry
@@ -16,6 +17,7 @@ from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Target
 from django_quartz.models import Calendar, JobDetail, Trigger
 from django_quartz.models.calendar import RULE_FIELDS
+from django_quartz.models.linking import in_order, suggest_key
 from django_quartz.schedules import Schedule, as_schedule
 from django_quartz.validation import check_keys, check_name, explain, invalid, suggestion
 
@@ -58,7 +60,25 @@ class _Collector:
         for target in registry:
             if target.declaration is not None:
                 self._attempt(f"@job on {target.path}", partial(self._decorated_job, target))
+        self._attempt("The declared jobs", self._order_pipelines)
         return self.found
+
+    def _order_pipelines(self, place: str) -> None:
+        """Moves the jobs that follow others to the end, each after those that it follows."""
+        present = {key: key_of(job) for job in self.found.jobs for key in keys_of(job)}
+        present |= {key: key for key in present.values()}
+        followers = {key_of(job): job for job in self.found.jobs if followed_keys(job)}
+        graph = {}
+        for key, job in followers.items():
+            graph[key] = [present.get(followed, followed) for followed in followed_keys(job)]
+            self.found.warnings += [
+                f"{self.places[key]}: it follows {followed!r}, which isn't declared, so it must be in the "
+                f"database.{suggest_key(followed, present)}"
+                for followed in graph[key]
+                if followed not in present
+            ]
+        ordered = [followers[key] for key in in_order(graph, "when") if key in followers]
+        self.found.jobs = [job for job in self.found.jobs if key_of(job) not in followers] + ordered
 
     def _attempt(self, place: str, declare: Callable[[str], object]) -> None:
         try:

@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from django.core.exceptions import ValidationError
 
 from django_quartz import db
 from django_quartz.db.rows import from_json
+from django_quartz.declared.declaration import Declaration
 from django_quartz.declared.drift import drift
 from django_quartz.jobs.options import OPTION_NAMES, TRIGGER_VALUES, pick
 from django_quartz.jobs.values import as_map, changed_keys, same_json, with_changes
 from django_quartz.models import Calendar, JobDetail, Trigger
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.fields import as_validation_error
+from django_quartz.models.linking import link
 from django_quartz.models.timing import NeverFires
 from django_quartz.schedules import schedule_from_json
 from django_quartz.store.inserting import NewJob, insert_jobs
 from django_quartz.validation import explain
-
-Declaration = dict[str, Any]
 
 
 def put_calendar(wanted: Declaration) -> None:
@@ -32,7 +31,7 @@ def put_calendar(wanted: Declaration) -> None:
 
 
 def create_jobs(batch: Sequence[Declaration]) -> dict[str, str]:
-    """Returns, by key, why any of them wasn't created."""
+    """Returns, by key, why any of them wasn't created. Raises if one can't follow the jobs that it names."""
     calendars: dict[str | None, Calendar | None] = {}
     new, faults = [], {}
     now = db.now()
@@ -52,7 +51,11 @@ def create_jobs(batch: Sequence[Declaration]) -> dict[str, str]:
             new.append(NewJob(job, triggers))
     # Nodes that start together insert in one order, and so don't deadlock.
     insert_jobs(sorted(new, key=lambda row: (row.job.group, row.job.name)), now)
-    update_history([trigger for job, triggers in new if job.pk for trigger in triggers])
+    stored = [trigger for job, triggers in new if job.pk for trigger in triggers]
+    update_history(stored)
+    for trigger in stored:
+        if trigger.is_chained:
+            link(trigger)
     return faults | {job.key: f"There is already a job {job.key}." for job, _ in new if job.pk is None}
 
 

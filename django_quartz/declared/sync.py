@@ -9,9 +9,9 @@ from django.core.exceptions import ValidationError
 
 from django_quartz import db
 from django_quartz.db.rows import to_json_text
+from django_quartz.declared.declaration import Declaration, followed_keys, key_of, keys_of
 from django_quartz.declared.drift import drift
 from django_quartz.declared.storing import (
-    Declaration,
     create_jobs,
     put_calendar,
     retire_job,
@@ -86,8 +86,14 @@ def _apply(changes: list[Change]) -> None:
             change.action, change.detail = "skip", explain(error)
     new_jobs = [change.new_job for change in changes if change.new_job]
     faults: dict[str, str] = {}
-    for batch in db.batches_by_size(new_jobs, lambda job: len(to_json_text(job))):
+    timed = [job for job in new_jobs if not followed_keys(job)]
+    for batch in db.batches_by_size(timed, lambda job: len(to_json_text(job))):
         faults |= db.transact(partial(create_jobs, batch))
+    for job in filter(followed_keys, new_jobs):  # They are declared after those that they follow.
+        try:
+            faults |= db.transact(partial(create_jobs, [job]))
+        except ValidationError as error:
+            faults[key_of(job)] = explain(error)
     for change in changes:
         if change.new_job and change.key in faults:
             change.action, change.detail = "skip", faults[change.key]
@@ -100,18 +106,9 @@ def _merge(by_start: Sequence[dict[str, Any]]) -> Declared:
     for declarations in by_start:
         calendars |= {calendar["name"]: calendar for calendar in declarations.get("calendars", [])}
         newer = declarations.get("jobs", [])
-        taken = {key for job in newer for key in _keys(job)}
-        jobs = [job for job in jobs if taken.isdisjoint(_keys(job))] + newer
+        taken = {key for job in newer for key in keys_of(job)}
+        jobs = [job for job in jobs if taken.isdisjoint(keys_of(job))] + newer
     return Declared(calendars, jobs)
-
-
-def _key(job: Declaration) -> str:
-    return f"{job['group']}.{job['name']}"
-
-
-def _keys(job: Declaration) -> list[str]:
-    """Its key, and those that it had before its target was renamed."""
-    return [f"{job['group']}.{name}" for name in (job["name"], *job["former_names"])]
 
 
 def _calendar_changes(declared: Declared) -> Iterator[Change]:
@@ -140,11 +137,11 @@ def _calendar_changes(declared: Declared) -> Iterator[Change]:
 
 def _job_changes(declared: Declared) -> Iterator[Change]:
     unclaimed = {row.id: row for row in _stored_jobs()}
-    by_key = {key: row for row in unclaimed.values() for key in _keys(row.definition)}
+    by_key = {key: row for row in unclaimed.values() for key in keys_of(row.definition)}
     by_key |= {row.key: row for row in unclaimed.values()}
     missing = []
     for wanted in declared.jobs:
-        rows = [by_key[key] for key in _keys(wanted) if key in by_key and by_key[key].id in unclaimed]
+        rows = [by_key[key] for key in keys_of(wanted) if key in by_key and by_key[key].id in unclaimed]
         if not rows:
             missing.append(wanted)
             continue
@@ -153,7 +150,7 @@ def _job_changes(declared: Declared) -> Iterator[Change]:
         if differing or row.retired:
             action = "restore" if row.retired else "update"
             apply = partial(update_job, row.id, wanted)
-            yield Change(action, "job", _key(wanted), ", ".join(differing), apply)
+            yield Change(action, "job", key_of(wanted), ", ".join(differing), apply)
     yield from _creations(missing)
     for row in unclaimed.values():
         if not row.retired:
@@ -181,7 +178,7 @@ def _creations(missing: list[Declaration]) -> Iterator[Change]:
         for wanted in batch:
             if (wanted["group"], wanted["name"]) in taken:
                 yield Change(
-                    "skip", "job", _key(wanted), "someone made a job of that name. Rename one of them."
+                    "skip", "job", key_of(wanted), "someone made a job of that name. Rename one of them."
                 )
             else:
-                yield Change("create", "job", _key(wanted), new_job=wanted)
+                yield Change("create", "job", key_of(wanted), new_job=wanted)

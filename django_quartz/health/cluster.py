@@ -86,10 +86,10 @@ class Cluster:
 
     def obstacle(self, trigger: Trigger) -> Obstacle | None:
         """What keeps a trigger from firing, if anything. Its job should be loaded already."""
-        if trigger.next_fire_time is None:
+        if not trigger.is_live:
             sentence = _("It was unscheduled.") if trigger.unscheduled else _("It has no more fire times.")
             return Obstacle("complete", sentence)
-        if trigger.due_at is None:
+        if trigger.is_held:
             if trigger.retired or (trigger.job.retired and not trigger.is_by_hand):
                 return Obstacle("retired", _("It is retired: no live node declares it any more."))
             return Obstacle("paused", _("It is paused.") if trigger.paused else _("Its job is paused."))
@@ -102,7 +102,9 @@ class Cluster:
         run = self._lock_on(trigger.job)
         if run:
             return self._waiting_for(run, trigger)
-        return self._lack_of_threads(able) if trigger.due_at <= self.now else None
+        if trigger.counted_from and (own := self._own_run_or_retry(trigger)):
+            return own
+        return self._lack_of_threads(able) if trigger.due_at and trigger.due_at <= self.now else None
 
     def is_blocked(self, job: JobDetail) -> bool:
         """Whether a run keeps it from firing. A lack of nodes comes first."""
@@ -194,7 +196,7 @@ class Cluster:
             return Obstacle("silent", joined(self._nodes.silence_of(run), sentence), run.pk)
         if run.job_id != trigger.job_id:
             sentence = _("It waits for run #%(run)s, of a deleted job with its job's name, to end.")
-        elif trigger.job.options.overlap == "skip" and trigger.original_time is None:
+        elif trigger.job.options.overlap == "skip" and not (trigger.original_time or trigger.counted_from):
             sentence = _("Its fires are skipped until run #%(run)s of its job ends.")
         else:
             sentence = _("It waits for run #%(run)s of its job to end.")
@@ -205,6 +207,14 @@ class Cluster:
             sentence = _("Run #%(run)s was abandoned.") % number
             return Obstacle("blocked", joined(sentence, self.run_state(run).sentence), run.pk)
         return Obstacle("blocked", sentence % number, run.pk)
+
+    def _own_run_or_retry(self, trigger: Trigger) -> Obstacle | None:
+        for run in self.runs_of(trigger.job):
+            if run.trigger_id == trigger.pk:
+                return self._waiting_for(run, trigger)
+        if trigger.retry_id and Trigger.objects.filter(pk=trigger.retry_id).live().exists():
+            return Obstacle("blocked", _("It waits for the next attempt at its last fire."))
+        return None
 
     def _lack_of_threads(self, nodes: list[Node]) -> Obstacle | None:
         threads = [self._nodes.threads(node) for node in nodes]

@@ -34,7 +34,7 @@ class JobStatus(NamedTuple):
 def job_statuses(jobs: Sequence[JobDetail], cluster: Cluster) -> list[JobStatus]:
     by_id = {job.pk: job for job in jobs}
     its = Trigger.objects.filter(job=OuterRef("pk"))
-    live = its.filter(next_fire_time__isnull=False)
+    live = its.live()
     rows = JobDetail.objects.filter(pk__in=by_id).values_list(
         "pk",
         Subquery(in_firing_order(live).values("pk")[:1]),
@@ -69,7 +69,7 @@ def state_of_runs(job: JobDetail, cluster: Cluster) -> State | None:
 
 
 def _state_at_rest(job: JobDetail, trigger: TriggerStatus | None) -> State:
-    if trigger and trigger.next_fire_time and trigger.state.is_alarming:
+    if trigger and trigger.trigger.is_live and trigger.state.is_alarming:
         return trigger.state  # Also while the job is paused, since a run-now isn't.
     if job.retired:
         return State("retired", _("No live node declares it any more."))

@@ -8,8 +8,10 @@ from django_quartz.health.cluster import Cluster
 from django_quartz.health.jobs import RUN_STATES, state_of_runs
 from django_quartz.health.triggers import in_firing_order
 from django_quartz.models import JobDetail, Trigger
+from django_quartz.models.trigger_queryset import AWAITS_OTHERS, IS_LIVE
 
-_IS_HELD = Q(due_at__isnull=True, next_fire_time__isnull=False)
+_IS_ACTIVE = Q(due_at__isnull=False) | AWAITS_OTHERS
+_IS_HELD = IS_LIVE & ~_IS_ACTIVE
 
 
 def runs_by_state(cluster: Cluster) -> dict[str, Q]:
@@ -23,8 +25,8 @@ def jobs_by_state(cluster: Cluster) -> dict[str, Q]:
     states = {pk: state_of_runs(JobDetail(pk=pk), cluster) for pk in job_ids}
     of_runs = _by_run_state({pk: state.name for pk, state in states.items() if state})
     at_rest = ~of_runs["unended"] & Q(paused=False, retired=False)
-    live = Trigger.objects.filter(job=OuterRef("pk"), next_fire_time__isnull=False)
-    is_due, is_blocked = Q(Exists(live.filter(due_at__isnull=False))), Q(pk__in=cluster.blocked_job_ids())
+    live = Trigger.objects.filter(job=OuterRef("pk")).live()
+    is_due, is_blocked = Q(Exists(live.filter(_IS_ACTIVE))), Q(pk__in=cluster.blocked_job_ids())
     held = JobDetail.objects.filter(at_rest, ~is_due, pk__in=Trigger.objects.filter(_IS_HELD).values("job"))
     # In a query of their own, or PostgreSQL plans for looking at every job's triggers.
     firsts = held.annotate(is_retired=Subquery(in_firing_order(live).values("retired")[:1]))
@@ -39,7 +41,9 @@ def jobs_by_state(cluster: Cluster) -> dict[str, Q]:
 
 def triggers_by_state(cluster: Cluster) -> dict[str, Q]:
     """With "paused" go the retired, with "unscheduled" the cancelled, and "complete" has no fire to come."""
-    is_due, is_blocked = Q(due_at__isnull=False), Q(job__in=cluster.blocked_job_ids())
+    of_retired_job = AWAITS_OTHERS & Q(job__in=JobDetail.objects.filter(declared__in=[True], retired=True))
+    is_due = _IS_ACTIVE & ~of_retired_job
+    is_blocked = Q(job__in=cluster.blocked_job_ids(), due_at__isnull=False)
     # Giving a one-off a new time settles it through that moment.
     has_had_its_fire = Q(
         Contains(Cast("schedule", TextField()), '"type": "At"'),
@@ -49,8 +53,8 @@ def triggers_by_state(cluster: Cluster) -> dict[str, Q]:
     return {
         "waiting": is_due & ~is_blocked,
         "blocked": is_due & is_blocked,
-        "paused": _IS_HELD,
-        "complete": Q(next_fire_time__isnull=True),
+        "paused": _IS_HELD | of_retired_job,
+        "complete": ~IS_LIVE,
         "unscheduled": Q(unscheduled=True) & (Q(unscheduled_by__isnull=False) | ~has_had_its_fire),
     }
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import F, Q
+from django.db.models import Case, F, When
 from django.utils.translation import gettext as _
 
 from django_quartz.health.cluster import Cluster
 from django_quartz.health.completion import completed_states
-from django_quartz.health.state import State
+from django_quartz.health.state import State, stamp
 from django_quartz.models import Trigger
-from django_quartz.models.trigger_queryset import TriggerQuerySet
+from django_quartz.models.trigger_queryset import AWAITS_OTHERS, IS_LIVE, TriggerQuerySet
 
 
 class TriggerStatus(NamedTuple):
@@ -33,6 +33,11 @@ class TriggerStatus(NamedTuple):
         trigger = self.trigger
         if trigger.is_regular:
             return str(trigger.schedule)
+        if trigger.kind == Trigger.Kind.CHAINED and trigger.original_time:
+            return _("After %(jobs)s, for %(time)s") % {
+                "jobs": ", ".join(trigger.upstream),
+                "time": stamp(trigger.original_time),
+            }
         if trigger.is_by_hand:
             return trigger.get_kind_display()
         return _("%(kind)s, attempt %(number)d") % {
@@ -44,7 +49,7 @@ class TriggerStatus(NamedTuple):
 def trigger_statuses(triggers: Iterable[Trigger], cluster: Cluster) -> list[TriggerStatus]:
     """Their jobs should be loaded already."""
     triggers = list(triggers)
-    completed = completed_states([each for each in triggers if each.next_fire_time is None], cluster)
+    completed = completed_states([each for each in triggers if not each.is_live], cluster)
     return [
         TriggerStatus(trigger, completed.get(trigger.pk) or _live_state(trigger, cluster), cluster.now)
         for trigger in triggers
@@ -52,9 +57,11 @@ def trigger_statuses(triggers: Iterable[Trigger], cluster: Cluster) -> list[Trig
 
 
 def in_firing_order(triggers: TriggerQuerySet) -> TriggerQuerySet:
-    """Those that will fire, then those that are held back, then the complete ones from the latest."""
-    ordered = triggers.alias(is_held=Q(due_at__isnull=True))
-    return ordered.order_by("is_held", F("next_fire_time").asc(nulls_last=True), "-completed_at", "-pk")
+    """Those that will fire, those that follow others, the held ones, and the complete from the latest."""
+    rank = Case(
+        When(due_at__isnull=False, then=0), When(AWAITS_OTHERS, then=1), When(IS_LIVE, then=2), default=3
+    )
+    return triggers.order_by(rank, F("next_fire_time").asc(nulls_last=True), "-completed_at", "-pk")
 
 
 def _live_state(trigger: Trigger, cluster: Cluster) -> State:

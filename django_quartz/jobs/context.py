@@ -1,10 +1,14 @@
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from django_quartz.jobs.data import JobDataMap, MergedData
 from django_quartz.jobs.errors import JobStopped
 from django_quartz.jobs.values import as_json, storable_text
+
+if TYPE_CHECKING:
+    from django_quartz.models import Execution
 
 
 class RunControl(Protocol):
@@ -40,6 +44,8 @@ class JobContext:
     # Data stays out of the repr, which error trackers record.
     job_data: JobDataMap = field(repr=False)
     trigger_data: JobDataMap = field(repr=False)
+    #: If an After trigger fired it, the runs that it follows, by their jobs' keys.
+    upstream: Mapping[str, "Execution"] = field(default_factory=dict, repr=False)
     _control: RunControl = field(repr=False)
 
     @property

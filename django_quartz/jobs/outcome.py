@@ -30,6 +30,8 @@ class Status(TextChoices):
 
 #: How a run may end that is logged as an error, if its node sees it end.
 LOGGED_FAILURES = (Status.FAILED, Status.TIMED_OUT)
+#: If no attempt follows a run that ended so, its fire has failed for good.
+FAILURES = (Status.FAILED, Status.TIMED_OUT, Status.LOST)
 
 
 class StopCause(TextChoices):

@@ -46,7 +46,7 @@ def _record_discarded(triggers: Sequence["Trigger"]) -> None:
     written = Execution.objects.filter(
         trigger__in=[record.trigger_id for record in records],
         finished_at=records[0].finished_at,
-        status=Status.MISSED,
+        status__in={record.status for record in records},
         nominal_time=None,
     )
     ids = written.order_by("-pk")[: len(records)].ids()

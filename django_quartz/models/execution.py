@@ -163,6 +163,8 @@ class Execution(models.Model):
     #: The target and the job data that the fire had, if schedule() has since given its job others.
     #: In place of large data it has the key of a copy.
     superseded = models.JSONField(null=True)
+    #: For a fire of an After trigger, the ids of the runs that it follows, by their jobs' keys.
+    upstream = models.JSONField(null=True)
     #: While it runs: the number and the changes of the last checkpoint that has reached the job's data.
     published = models.JSONField(null=True)
     recoverable = models.BooleanField(default=False)
@@ -182,7 +184,9 @@ class Execution(models.Model):
             models.Index(fields=["job", "id"], name="quartz_execution_job"),
             models.Index(fields=["status", "id"], name="quartz_execution_status"),
             SparseIndex(
-                fields=["kind", "repeats_id"], name="quartz_execution_kind", only=~models.Q(kind="regular")
+                fields=["kind", "repeats_id", "scheduled_time"],
+                name="quartz_execution_kind",
+                only=~models.Q(kind="regular"),
             ),
             # It has all that a range of times and the recent failures ask for, so they read no rows.
             SparseIndex(

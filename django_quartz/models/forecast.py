@@ -111,7 +111,7 @@ def _fate(before: _Before, trigger: "Trigger", now: datetime) -> Fate | None:
         return None
     fire = trigger.pending
     if fire is None:
-        return Fate.ENDS if before.time else None
+        return Fate.ENDS if before.time and not trigger.is_live else None
     is_held = trigger.paused_since is not None
     is_released = before.is_held and not is_held
     if fire.time == before.time and not is_released:

@@ -28,6 +28,7 @@ from django_quartz.models.editable import EditableModel, NameTaken, alters_data
 from django_quartz.models.fields import ExactCharField
 from django_quartz.models.indexes import SparseIndex
 from django_quartz.models.job_queryset import JobDetailQuerySet
+from django_quartz.models.linking import follow_rename
 from django_quartz.models.trigger import MAX_NAME, Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
 from django_quartz.schedules import At
@@ -226,12 +227,15 @@ class JobDetail(EditableModel):
 
     def store(self) -> None:
         """Writes a valid job that is new or locked, and holds back or releases its triggers to match."""
-        held_differently = not self._state.adding and self.changes().keys() & {"paused", "retired"}
+        changed = set() if self._state.adding else set(self.changes())
+        old_key = f"{self.as_loaded('group')}.{self.as_loaded('name')}" if changed & {"group", "name"} else ""
         try:
             self._save_changes()
         except IntegrityError as error:
             raise NameTaken(f"There is already a job {self.key}.") from error
-        if held_differently:
+        if old_key:
+            follow_rename(self.pk, old_key, self.key)
+        if changed & {"paused", "retired"}:
             self.triggers.follow_jobs()
 
     def _insert(self) -> None:

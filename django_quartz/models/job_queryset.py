@@ -8,6 +8,7 @@ from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.values import check_map, clean_data
 from django_quartz.models.editable import alters_data
 from django_quartz.models.execution import Execution, ExecutionQuerySet
+from django_quartz.models.linking import follow_rename
 from django_quartz.models.querysets import EditableQuerySet, is_expression
 from django_quartz.models.trigger import Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
@@ -50,7 +51,7 @@ class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
 
     def coming_fires(self) -> TriggerQuerySet:
         """The triggers that unscheduling or deleting these jobs ends. Stopping ends its extra_fires()."""
-        return _triggers_of(self.ids()).filter(next_fire_time__isnull=False)
+        return _triggers_of(self.ids()).live()
 
     def current_runs(self) -> ExecutionQuerySet:
         return Execution.objects.running_for("job", self.ids())
@@ -65,7 +66,17 @@ class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
         target = values.get("target", "")
         if not isinstance(target, str) and not is_expression(target):
             values["target"] = registry.resolve(target).path
-        return super().update(**values)
+        if values.keys().isdisjoint({"group", "name"}) or "paused" in values:  # With that, each is saved.
+            return super().update(**values)
+        return db.transact(lambda: self._rename(values))
+
+    def _rename(self, values: dict[str, Any]) -> int:
+        old_keys = {job.pk: job.key for job in self.only("group", "name")}
+        count = super().update(**values)
+        for pk, job in self.model.objects.only("group", "name").in_bulk(old_keys).items():
+            if job.key != old_keys[pk]:
+                follow_rename(pk, old_keys[pk], job.key)
+        return count
 
     def prepare_deletion(self) -> None:
         """Also asks the jobs' runs to stop."""

@@ -10,3 +10,4 @@ class Kind(models.TextChoices):
     RERUN = "rerun", _("Run again")
     RETRY = "retry", _("Retry")
     RECOVERY = "recovery", _("Recovery")
+    CHAINED = "chained", _("After another job")

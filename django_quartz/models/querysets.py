@@ -14,6 +14,7 @@ from django_quartz.validation import invalid
 if TYPE_CHECKING:
     from django_quartz.models.editable import EditableModel
     from django_quartz.models.job_queryset import JobDetailQuerySet
+    from django_quartz.models.trigger_queryset import TriggerQuerySet
 
 Row = TypeVar("Row", bound=models.Model)
 Edited = TypeVar("Edited", bound="EditableModel")
@@ -42,6 +43,11 @@ class PrimaryQuerySet(models.QuerySet[Row]):
 def jobs() -> "JobDetailQuerySet":
     """JobDetail.objects, for the modules that JobDetail imports."""
     return cast("JobDetailQuerySet", apps.get_model("django_quartz", "JobDetail").objects.all())
+
+
+def triggers() -> "TriggerQuerySet":
+    """Trigger.objects, for the modules that Trigger imports."""
+    return cast("TriggerQuerySet", apps.get_model("django_quartz", "Trigger").objects.all())
 
 
 def is_expression(value: object) -> bool:

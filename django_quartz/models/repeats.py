@@ -85,6 +85,7 @@ def add_rerun(run: "Execution") -> Trigger:
         name=repeat_name(Trigger.Kind.RERUN, run.pk),
         data=data,
         superseded=run.superseded,
+        upstream=run.upstream,
     )
     if run.superseded is None:
         rerun.validate()

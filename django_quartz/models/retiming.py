@@ -43,11 +43,14 @@ class TriggerRetiming(TriggerTiming):
         edits = self.edits().keys()
         # One that is only shown in another zone is edited, but equal.
         is_new_schedule = "schedule" in edits and self.schedule != before.schedule
-        is_revived = revive and self.next_fire_time is None
+        is_revived = revive and not self.is_live
         if "jitter" in edits:
             self.due_at = None
         if is_new_schedule:
             self.carry = ""
+        if is_new_schedule or "start_at" in edits:
+            last_end = None if "start_at" in edits else self.counted_from
+            self.counted_from = (last_end or self.start_at) if self.counts_from_end else None
         if revive:
             self._forget_unreadable_carry()
         if (is_new_schedule or is_revived) and not start_given_at and "start_at" not in edits:
@@ -68,7 +71,7 @@ class TriggerRetiming(TriggerTiming):
         before = copy(self)
         # A call starts a complete trigger afresh, unless it only replaces one that has run out by its like.
         is_repeated = replace and not self.unscheduled and self.schedule == wanted.schedule
-        is_afresh = self.pending is None and not self.declared and not is_repeated
+        is_afresh = not self.is_live and not self.declared and not is_repeated
         for field in _DEFINITION:
             if not same_value(getattr(self, field), getattr(wanted, field)):
                 setattr(self, field, getattr(wanted, field))
@@ -192,6 +195,8 @@ class TriggerRetiming(TriggerTiming):
     def _follow_limits(self, before: Self, now: datetime) -> None:
         """Follows a new end, and then another calendar or `on_excluded`."""
         edits = self.edits().keys()
+        if self.is_chained:
+            self._valid_timeline()
         if "end_at" in edits:
             timeline = self._under(self.timeline(), before.calendar, before.on_excluded)
             self._change_end(timeline, before.end_at, now)

@@ -17,7 +17,7 @@ from django_quartz.models.editable import EditableModel
 from django_quartz.models.execution import Execution, describe_missed
 from django_quartz.models.fields import InstantField, ScheduleField, as_validation_error
 from django_quartz.models.unreadable import Unreadable, UnreadableSchedule
-from django_quartz.schedules import At, Every, Fire, InvalidSchedule, Missed, Timeline
+from django_quartz.schedules import After, At, Every, Fire, InvalidSchedule, Missed, Timeline
 from django_quartz.validation import check_number
 
 MAX_PREVIEW = 10_000
@@ -62,6 +62,10 @@ class TriggerTiming(EditableModel):
     settled_through = InstantField(editable=False)
     #: What the timeline remembers from edits of the calendar.
     carry = models.TextField(blank=True, editable=False)
+    #: Set on a serial trigger, which waits for its own runs and retries: its start, then its last run's end.
+    counted_from = InstantField(null=True, editable=False)
+    #: The id of the trigger that retries or recovers that run.
+    retry_id = models.BigIntegerField(null=True, editable=False)
     paused_since = InstantField(null=True, editable=False)
     #: Pruning counts from here. For a fire that an edit has dropped, it is when that fire was to be.
     completed_at = InstantField(null=True, editable=False, db_index=True)
@@ -79,6 +83,8 @@ class TriggerTiming(EditableModel):
         @property
         def is_regular(self) -> bool: ...
 
+        def is_under_way(self) -> bool: ...
+
     class Meta:
         abstract = True
 
@@ -89,6 +95,20 @@ class TriggerTiming(EditableModel):
     @property
     def is_counted(self) -> bool:
         return isinstance(self.schedule, Every) and self.schedule.repeat is not None
+
+    @property
+    def is_chained(self) -> bool:
+        """Whether other jobs' runs fire it, so that it has no times of its own."""
+        return isinstance(self.schedule, After)
+
+    @property
+    def counts_from_end(self) -> bool:
+        return isinstance(self.schedule, Every) and self.schedule.from_end
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it may fire again."""
+        return self.next_fire_time is not None or self.completed_at is None
 
     @property
     def pending(self) -> Fire | None:
@@ -127,7 +147,7 @@ class TriggerTiming(EditableModel):
             raise Unreadable("schedule", message)
         return Timeline(
             schedule=self.schedule,
-            start_at=self.start_at,
+            start_at=self.counted_from or self.start_at,
             end_at=self.end_at,
             calendar=calendar.stored_rules if calendar else None,
             on_excluded=self.on_excluded,
@@ -157,9 +177,22 @@ class TriggerTiming(EditableModel):
         if self.start_at and isinstance(self.schedule, At) and self.schedule.instant < self.start_at:
             raise NeverFires("start_at", "The trigger would start after its only fire. Remove the start.")
         self.start_at = self.start_at or now
+        if self.counts_from_end:
+            self.counted_from = self.start_at
         start = self._earliest(now, start_given_at)
         self.settled_through = start - TICK
         self._set_next(self._first_fire(start), now)
+
+    def follow_ending(self, ended_at: datetime, now: datetime) -> None:
+        """Moves a serial trigger's next fire, now that a run of its own has ended."""
+        self.counted_from = max(ended_at, self.start_at)
+        if self.next_fire_time is None:
+            return
+        self.settled_through = max(self.settled_through, ended_at)
+        if timeline := self._readable_timeline():
+            self._set_next(timeline.after(self.settled_through), now)
+        else:
+            self._make_provisional()
 
     def complete(self, now: datetime) -> None:
         if self.is_regular:
@@ -171,7 +204,7 @@ class TriggerTiming(EditableModel):
         """Holds the next fire back or lets it go."""
         if self.paused_since and not paused:
             self._pass_over_pause(now)
-        if paused and self.next_fire_time:
+        if paused and self.is_live:
             self.paused_since = self.paused_since or now
         else:
             self.paused_since = None
@@ -219,7 +252,7 @@ class TriggerTiming(EditableModel):
                 self.regained = fire
             self.next_fire_time, self.next_nominal_time = fire or (None, None)
             self.due_at = None
-        if fire:
+        if fire or (self.is_chained and not self.unscheduled):
             self.completed_at = None
         elif self.completed_at is None:
             self.completed_at = now
@@ -249,7 +282,9 @@ class TriggerTiming(EditableModel):
             timeline.validate()
         return timeline
 
-    def _first_fire(self, not_before: datetime) -> Fire:
+    def _first_fire(self, not_before: datetime) -> Fire | None:
+        if self.is_chained:
+            return self._valid_timeline().first()
         start = None if self.is_one_off else not_before
         if self.end_at is None or self.end_at >= self.start_at:
             fire = self._valid_timeline().first(start)
@@ -268,7 +303,12 @@ class TriggerTiming(EditableModel):
         fire = self.next_fire(timeline) if timeline else self.pending
         if fire is None or fire.time >= until:
             return
-        if timeline:
+        if self.counted_from:
+            # Its next fire is set only when its run ends, and no other comes before that one has run.
+            if not self.is_under_way():
+                first = describe_missed(Missed(fire.time, fire.time, 1, True))
+                self._discard(fire.time, f"{first}: {why} while overdue.", now)
+        elif timeline:
             missed = timeline.settle_misfire(fire, until - TICK, "skip").missed
             assert missed is not None
             self._discard(missed.first, f"{describe_missed(missed)}: {why} while overdue.", now)

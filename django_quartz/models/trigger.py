@@ -19,12 +19,14 @@ from django_quartz.models.editable import NameTaken, alters_data
 from django_quartz.models.fields import ExactCharField, InstantField, as_validation_error
 from django_quartz.models.forecast import note_effect
 from django_quartz.models.kind import Kind
+from django_quartz.models.linking import link
 from django_quartz.models.retiming import TriggerRetiming
 from django_quartz.models.trigger_batch import lock_jobs
 from django_quartz.models.trigger_queryset import (
     CANNOT_MOVE,
     TIMES,
     TriggerQuerySet,
+    is_under_way,
     job_is_running,
 )
 from django_quartz.models.unreadable import UnreadableSchedule
@@ -44,7 +46,7 @@ _SOON = timedelta(hours=1)
 
 
 class Trigger(TriggerRetiming):
-    """When a job fires. Run-nows, reruns, retries and recoveries are one-off triggers too."""
+    """When a job fires. Run-nows, reruns, retries, recoveries and chained fires are one-off triggers too."""
 
     class Misfire(models.TextChoices):
         FIRE_ONCE = "fire_once", _("Run the latest")
@@ -74,14 +76,16 @@ class Trigger(TriggerRetiming):
     retired = models.BooleanField(_("retired"), default=False, editable=False)
     kind = models.CharField(_("kind"), max_length=10, choices=Kind, default="regular", editable=False)
 
-    #: On a retry or a recovery, the trigger with which it is paused and unscheduled.
+    #: On a retry, a recovery or a chained fire, the trigger with which it is paused and unscheduled.
     parent = models.ForeignKey("self", models.CASCADE, null=True, editable=False, related_name="follow_ups")
-    #: On those and on a rerun, the scheduled time of the fire that it repeats.
+    #: On those and on a rerun, the scheduled time of the fire that it repeats or follows.
     original_time = InstantField(null=True, editable=False)
     attempt = models.PositiveIntegerField(default=1, editable=False)
     recoveries = models.PositiveSmallIntegerField(default=0, editable=False)
     #: The target and the job data that the fire had, if schedule() has since given its job others.
     superseded = models.JSONField(null=True, editable=False)
+    #: On a chained fire and its repeats, the ids of the runs that it follows, by their jobs' keys.
+    upstream = models.JSONField(null=True, editable=False)
 
     objects: ClassVar[TriggerQuerySet] = TriggerQuerySet.as_manager()  # type: ignore[assignment]
     timing_fields = (*TIMES, "paused")
@@ -116,10 +120,21 @@ class Trigger(TriggerRetiming):
         return super().is_still_declared and not self.job.retired
 
     @property
+    def is_held(self) -> bool:
+        """Whether it is live, but paused or retired."""
+        if self.next_fire_time is not None:
+            return self.due_at is None
+        return self.is_live and bool(self.paused_since or self.retired or self.job.retired)
+
+    def is_under_way(self) -> bool:
+        """Whether it is serial, and waits for a run or a retry of its own."""
+        return self._as_queryset().filter(is_under_way()).exists()
+
+    @property
     def state(self) -> str:
-        if self.next_fire_time is None:
+        if not self.is_live:
             return Trigger.State.COMPLETE
-        if self.due_at is None:
+        if self.is_held:
             return Trigger.State.PAUSED
         running = getattr(self, "job_is_running", None)
         if running is None:
@@ -197,7 +212,7 @@ class Trigger(TriggerRetiming):
         self.require_regular()
         if self.declared:
             raise invalid("name", f"{self.key} is declared in code. Change it there, or use another name.")
-        if self.next_fire_time is not None and not replace:
+        if self.is_live and not replace:
             raise AlreadyScheduled(f"{self.key} is already scheduled. Pass replace=True to change it.")
 
     def follow_job(self, now: datetime) -> None:
@@ -219,12 +234,16 @@ class Trigger(TriggerRetiming):
         """Writes a valid trigger whose job is locked."""
         self.follow_job(now)
         note_effect(self, now)
-        changes = {"due_at": self.due_at} if self._state.adding else self.changes()
+        is_new = self._state.adding
+        changes = {"due_at": self.due_at} if is_new else self.changes()
         try:
             self._save_changes()
         except IntegrityError as error:
             raise NameTaken(f"{self.job.key} already has a trigger named {self.name!r}.") from error
         update_history([self])
+        may_follow_others = is_new or changes.keys() & {"schedule", "completed_at", "retired"}
+        if may_follow_others and self.is_chained and self.is_live and not self.retired:
+            link(self)
         holds = {name: changes[name] for name in ("paused", "retired") if name in changes}
         if holds:
             follow_ups = Trigger.objects.filter(parent=self, next_fire_time__isnull=False)
@@ -265,7 +284,7 @@ class Trigger(TriggerRetiming):
         if revive or not self.edits().keys().isdisjoint(TIMES):
             self.require_regular()
             self.follow_edits(stored, now, revive=revive, start_given_at=start_given_at)
-            if self.pending:
+            if self.is_live:
                 self.check_keys()
         self.store(now)
 

@@ -39,7 +39,7 @@ def change_batch(table: "TriggerQuerySet", rows: list[tuple[int, int]], change: 
     its_rows = table.filter(pk__in=_listed([*ids, *retries]))
     triggers = list(its_rows.defer(*table.model.bulky_fields).locked())
     calendars = Calendar.objects.with_bases({t.calendar_id for t in triggers if t.calendar_id})
-    look_up_spent({t: t.schedule for t in triggers if t.next_fire_time is None and t.is_regular})
+    look_up_spent({t: t.schedule for t in triggers if not t.is_live and t.is_regular})
     now = db.now()
     changed = {}
     for trigger in triggers:

@@ -4,8 +4,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import CharField, Q, Subquery, Value
-from django.db.models.functions import Concat
+from django.db.models import BigIntegerField, CharField, Exists, OuterRef, Q, Subquery, Value
+from django.db.models.functions import Coalesce, Concat
 from django.db.models.lookups import In
 
 from django_quartz import db
@@ -15,7 +15,7 @@ from django_quartz.jobs.targets.target import Target
 from django_quartz.jobs.values import as_map, check_map, clean_data
 from django_quartz.models.editable import alters_data
 from django_quartz.models.execution import Execution, ExecutionQuerySet
-from django_quartz.models.querysets import EditableQuerySet, jobs
+from django_quartz.models.querysets import EditableQuerySet, jobs, triggers
 from django_quartz.models.trigger_batch import Change, change_batch
 from django_quartz.validation import invalid
 
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 #: The fields that say when a trigger fires.
 TIMES = ("schedule", "start_at", "end_at", "calendar", "calendar_id", "on_excluded", "jitter")
+#: An After trigger is live without a next fire.
+IS_LIVE = Q(next_fire_time__isnull=False) | Q(completed_at__isnull=True)
+#: Such a one that is neither paused nor retired. Its job may be retired.
+AWAITS_OTHERS = Q(IS_LIVE, next_fire_time=None, paused_since=None, retired=False)
 CANNOT_MOVE = "A trigger can't move to another job. Add a new one there."
 
 
@@ -45,7 +49,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
         live: set[int] = set()
 
         def complete(trigger: "Trigger", now: datetime) -> None:
-            if trigger.next_fire_time is not None:
+            if trigger.is_live:
                 live.add(trigger.parent_id or trigger.pk)
             trigger.complete(now)
 
@@ -59,8 +63,11 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
         rows = self if values.keys().isdisjoint(TIMES) else self.regular()
         return super(TriggerQuerySet, rows).update(**values)
 
+    def live(self) -> "TriggerQuerySet":
+        return self.filter(IS_LIVE)
+
     def regular(self) -> "TriggerQuerySet":
-        """Those that someone scheduled, as opposed to run-nows, reruns, retries and recoveries."""
+        """Those that someone scheduled, as opposed to run-nows, retries, chained fires and the like."""
         return self.filter(kind="regular")
 
     def extra_fires(self) -> "TriggerQuerySet":
@@ -69,7 +76,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
     def coming_fires(self) -> "TriggerQuerySet":
         """The triggers that unscheduling or deleting these ends: the live ones, and their pending retries."""
         ids = self.ids()
-        return self.model.objects.filter(Q(pk__in=ids) | Q(parent__in=ids), next_fire_time__isnull=False)
+        return self.model.objects.filter(Q(pk__in=ids) | Q(parent__in=ids)).live()
 
     def current_runs(self) -> ExecutionQuerySet:
         return Execution.objects.running_for("trigger", self.ids())
@@ -83,7 +90,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
         if code.takes_any_data:
             return
         # A retry of superseded work has a target and data of its own.
-        live = self.filter(next_fire_time__isnull=False, superseded__isnull=True)
+        live = self.live().filter(superseded__isnull=True)
         for name, data in live.values_list("name", "data").iterator(20):
             try:
                 code.check_keys(job_data | as_map(data))
@@ -101,7 +108,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
 
     def follow_jobs(self) -> None:
         """Holds back or releases these triggers after their jobs were paused, resumed or retired."""
-        self.filter(next_fire_time__isnull=False).change_each(lambda trigger, now: None)
+        self.live().change_each(lambda trigger, now: None)
 
     def work_out(self) -> bool:
         """Finds the provisional next fires. False if it would have had to wait for a job's lock."""
@@ -138,9 +145,19 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
                 trigger.check_keys()
 
 
+def is_under_way() -> Q:
+    """Whether a trigger is serial, and has a run going on or a retry to come."""
+    # With the bare column, a database may read the trigger's whole history.
+    running = Execution.objects.running().values(
+        its_trigger=Coalesce("trigger", 0, output_field=BigIntegerField())
+    )
+    retry = triggers().filter(pk=OuterRef("retry_id"), next_fire_time__isnull=False)
+    return Q(counted_from__isnull=False) & (Q(pk__in=running) | Q(Exists(retry)))
+
+
 def job_is_running() -> Q:
-    """Whether a trigger has to wait for a run: its job's, or that of a deleted job with the same key."""
+    """Whether a trigger has to wait for a run: its job's, a deleted namesake's, or its own."""
     locks = Execution.objects.blocking().filter(overlap_lock__gt=0).values("overlap_lock")
     keys = Execution.objects.blocking().filter(overlap_lock__lt=0).values("job_key")
     key = Concat("job__group", Value("."), "job__name", output_field=CharField())
-    return Q(job__in=locks) | Q(In(key, Subquery(keys)))
+    return Q(job__in=locks) | Q(In(key, Subquery(keys))) | is_under_way()

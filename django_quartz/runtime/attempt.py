@@ -36,6 +36,7 @@ from django_quartz.runtime.run_data import RunData, load_map
 from django_quartz.runtime.shared import Runtime
 from django_quartz.runtime.stacks import describe_stack
 from django_quartz.runtime.stop import Stop
+from django_quartz.runtime.upstream import Upstream
 from django_quartz.store.checkpoints import Fenced
 from django_quartz.store.ending import Ending
 from django_quartz.store.firing import Firing
@@ -175,6 +176,9 @@ class Attempt:
         target = self._target()
         capture_logging(target.module or target.path)
         listeners = self._listeners(target)
+        if self.firing.upstream:
+            with guard:
+                context.upstream = Upstream(self.firing.upstream)
         call_each(listeners, "trigger_fired", guard, context)
         answers = call_each(listeners, "veto_job_execution", guard, context)
         for _, answer in answers:

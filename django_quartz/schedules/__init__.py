@@ -4,6 +4,7 @@ The values and `Timeline` are here. `cron` reads and describes expressions, `cal
 `search` finds fires. Nothing outside this package imports `search`: ask a `Timeline`.
 """
 
+from .after import After
 from .at import At
 from .calendar_rules import CalendarRules
 from .conversion import as_schedule, schedule_from_json, schedule_from_text, schedule_to_text
@@ -15,6 +16,7 @@ from .schedule import Schedule
 from .timeline import Fire, Missed, Step, Timeline
 
 __all__ = [
+    "After",
     "At",
     "CalendarRules",
     "Cron",

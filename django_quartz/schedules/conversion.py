@@ -5,6 +5,7 @@ from functools import lru_cache
 from inspect import signature
 from typing import Any
 
+from .after import After
 from .at import At
 from .cron_schedule import Cron
 from .daily_window import DailyWindow
@@ -23,11 +24,18 @@ def _at(instant: Any, tz: Any = None) -> At:
     return At(moment, tz)
 
 
+def _after(job_keys: Any, on: Any = "succeeded") -> After:
+    if not isinstance(job_keys, list):
+        raise InvalidSchedule(f"job_keys must be a list, not {shown(job_keys)}.", "job_keys")
+    return After(*job_keys, on=on)
+
+
 _TYPES: dict[str, Callable[..., Schedule]] = {
     "Cron": Cron,
     "Every": Every,
     "DailyWindow": DailyWindow,
     "At": _at,
+    "After": _after,
 }
 _PARAMETERS = {name: signature(build).parameters for name, build in _TYPES.items()}
 _REQUIRED = {

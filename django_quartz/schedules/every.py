@@ -3,7 +3,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from .inputs import read_amount, read_whole
-from .invalid import InvalidSchedule
+from .invalid import InvalidSchedule, shown
 from .schedule import Schedule
 from .search.clocks import clock_of
 from .search.instants import DAY, MILLISECOND
@@ -27,6 +27,7 @@ class Every(Schedule):
     """A fire at the trigger's start, and then at each interval, `repeat` times or for ever.
 
     Seconds, minutes and hours are elapsed time, to the millisecond. Days and longer keep the wall time.
+    With `from_end`, its trigger counts anew from the end of each run.
     """
 
     seconds: float
@@ -37,6 +38,7 @@ class Every(Schedule):
     months: int
     years: int
     repeat: int | None
+    from_end: bool
     _elapsed: int
 
     def __init__(
@@ -51,6 +53,7 @@ class Every(Schedule):
         years: int = 0,
         repeat: int | None = None,
         tz: str | ZoneInfo | None = None,
+        from_end: bool = False,
     ) -> None:
         self._keep(
             seconds=read_amount(seconds, "seconds", _MAX_DAYS * 86_400),
@@ -62,7 +65,16 @@ class Every(Schedule):
             years=read_whole(years, "years", 0, MAX_YEARS),
             repeat=None if repeat is None else read_whole(repeat, "repeat", 0, MAX_REPEAT),
             tz=read_zone_name(tz),
+            from_end=from_end,
         )
+        if not isinstance(from_end, bool):
+            raise InvalidSchedule(f"from_end must be True or False, not {shown(from_end)}.", "from_end")
+        if from_end and repeat is not None:
+            raise InvalidSchedule(
+                "repeat: An interval that counts from the end of each run can't have a number of repeats. "
+                "Give its trigger an end.",
+                "repeat",
+            )
         elapsed = self.hours * 3600 + self.minutes * 60 + self.seconds
         self._keep(_elapsed=round(elapsed * 1000) * MILLISECOND)
         if elapsed and self.keeps_wall_time:
@@ -97,6 +109,8 @@ class Every(Schedule):
         text = capitalised(every_interval(self._amounts))
         if self.repeat:
             text += f", {self.repeat + 1} times in all"
+        if self.from_end:
+            text += ", counted from the end of the last run"
         names_zone = self.keeps_wall_time or self._zone_name != resolve_zone_name(None)
         return f"{text} ({self._zone_in_words})" if names_zone else text
 
@@ -105,6 +119,7 @@ class Every(Schedule):
             "type": "Every",
             **(self._amounts or {"seconds": 0}),
             "repeat": self.repeat,
+            **({"from_end": True} if self.from_end else {}),
             **self._kept_zone,
         }
 
@@ -117,7 +132,8 @@ class Every(Schedule):
         return (Part(ElapsedSeries(start, self._elapsed or DAY, self.repeat)),)
 
     def _meaning(self) -> Hashable:
-        return self._elapsed, self._months_and_days, self.repeat, self.keeps_wall_time and self._zone_name
+        zone = self.keeps_wall_time and self._zone_name
+        return self._elapsed, self._months_and_days, self.repeat, self.from_end, zone
 
     def __repr__(self) -> str:
-        return self._call(**self._amounts, repeat=self.repeat, tz=self.tz)
+        return self._call(**self._amounts, repeat=self.repeat, tz=self.tz, from_end=self.from_end or None)

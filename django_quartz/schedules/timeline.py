@@ -3,6 +3,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from .after import After
 from .at import At
 from .calendar_rules import CalendarRules
 from .invalid import InvalidSchedule, shown
@@ -66,6 +67,12 @@ class Timeline:
                 "nothing but whole days, and this one excludes times of day. Have the trigger skip "
                 "excluded fires, or keep the calendar to whole days.",
                 "on_excluded",
+            )
+        if isinstance(self.schedule, After) and (self.calendar or self.end_at):
+            raise InvalidSchedule(
+                "A trigger that follows other jobs has no times of its own, so it takes no calendar and "
+                "no end. Give those to the job that it follows.",
+                "calendar" if self.calendar else "end_at",
             )
         start, end = self._bounds
         if end < start and not isinstance(self.schedule, At):

@@ -35,6 +35,10 @@ class Ending(NamedTuple):
     #: For a run whose end came to light only later. What follows it counts from then.
     noticed_at: datetime | None = None
 
+    @property
+    def counts_from(self) -> datetime:
+        return self.noticed_at or self.finished_at
+
     @classmethod
     def from_outside(cls, run: Execution, instruction: Instruction) -> "Ending":
         """For a run whose node doesn't report its end. What it has reported so far stays."""
@@ -108,7 +112,7 @@ def plan_ending(firing: Firing, ending: Ending) -> EndingWrite:
     if firing.is_superseded:  # The job's own data is for its new work now.
         data = None
     if firing.job_id is None or (not ending.data_changes and instruction.next is Next.CARRY_ON):
-        return EndingWrite(firing, execution, ending.checkpoint, None)
+        return EndingWrite(firing, execution, ending.checkpoint, None, ending.counts_from)
     origin = firing.origin if instruction.next is not Next.CARRY_ON else None
     consequences = Consequences(
         job_id=firing.job_id,
@@ -120,7 +124,7 @@ def plan_ending(firing: Firing, ending: Ending) -> EndingWrite:
         new_triggers=[_row_of(trigger) for trigger in follow_ups],
         unschedules=_unschedules(firing, ending),
     )
-    return EndingWrite(firing, execution, ending.checkpoint, consequences)
+    return EndingWrite(firing, execution, ending.checkpoint, consequences, ending.counts_from)
 
 
 def _changed_data(firing: Firing, ending: Ending) -> dict[str, Any] | None:
@@ -133,7 +137,7 @@ def _changed_data(firing: Firing, ending: Ending) -> dict[str, Any] | None:
 
 def _follow_ups(firing: Firing, ending: Ending, data: dict[str, Any] | None) -> list[Trigger]:
     """The triggers that the ending adds."""
-    origin, action, now = firing.origin, ending.instruction.next, ending.noticed_at or ending.finished_at
+    origin, action, now = firing.origin, ending.instruction.next, ending.counts_from
     if action not in (Next.RETRY, Next.RECOVER):
         return []
     if origin is None or origin.unscheduled or firing.stop_cause == StopCause.REQUEST:
@@ -154,6 +158,7 @@ def _follow_ups(firing: Firing, ending: Ending, data: dict[str, Any] | None) -> 
         name=repeat_name(kind, firing.execution_id),
         data=json.loads(firing.trigger_data_text),
         superseded=superseded,
+        upstream=firing.upstream,
         attempt=firing.attempt + 1,
         recoveries=firing.recoveries + (action is Next.RECOVER),
         parent_id=origin.id,
@@ -182,6 +187,8 @@ def plan_batch(runs: Iterable[tuple[Firing, Ending]]) -> list[EndingWrite]:
     """The endings that one batch can carry on what their claims knew. The others need end_runs()."""
     writes = []
     for firing, ending in runs:
+        if firing.is_serial:  # Its trigger's next fire is worked out from the rows.
+            continue
         write = plan_ending(firing, ending)
         # A run beside this one may be adding a retry, which only a look under the job's lock is sure to see.
         if firing.overlap_lock or not (write.consequences and write.consequences.unschedules):

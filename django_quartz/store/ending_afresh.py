@@ -1,12 +1,14 @@
 """Ends runs from a fresh look at their rows, for whoever can't go by what the claim knew."""
 
 from collections.abc import Callable, Collection
+from datetime import datetime
 
 from django_quartz import db
 from django_quartz.jobs.outcome import Instruction, Status
-from django_quartz.models import Checkpoint, Execution
+from django_quartz.models import Checkpoint, Execution, JobDetail, Trigger
 from django_quartz.store.batch import batch_writer
 from django_quartz.store.batch.writes import EndingWrite, Finished
+from django_quartz.store.chain import Followers
 from django_quartz.store.checkpoints import tend_checkpoints
 from django_quartz.store.ending import Ending, compatible, plan_ending
 from django_quartz.store.firing import read_firings
@@ -15,24 +17,51 @@ from django_quartz.store.firing import read_firings
 def end_runs(ids: Collection[int], ending_of: Callable[[Execution], Ending]) -> list[Finished]:
     """Ends runs from their rows as they are now.
 
-    It passes over those that have ended, and those whose job or checkpoint another transaction holds.
+    It passes over those that have ended, and those whose job, checkpoint or follower is locked.
     """
 
     def end_all() -> list[Finished]:
         ended, waiting = [], set(ids)
         while waiting:
             planned = _plan_under_locks(waiting, ending_of)
+            followers = Followers({write.firing.job_key for write in planned})
+            planned = [write for write in planned if write.firing.job_key not in followers.held]
             writes = compatible(planned)
-            ended += _write(writes)
+            for write in _write(writes):
+                followers.hear_of(write)
+                ended.append(write.finished())
             waiting = {write.id for write in planned} - {write.id for write in writes}
         return ended
 
     return db.transact(end_all) if ids else []
 
 
-def _write(writes: list[EndingWrite]) -> list[Finished]:
+def _write(writes: list[EndingWrite]) -> list[EndingWrite]:
+    """Returns those that held."""
+    writes = [write._replace(is_followed_up=True) for write in writes]
     ended = batch_writer()(writes, []).ended if writes else set()
-    return [write.finished() for write in writes if write.id in ended]
+    held = [write for write in writes if write.id in ended]
+    for write in held:
+        if write.firing.is_serial:
+            _move_serial_trigger(write)
+    return held
+
+
+def _move_serial_trigger(write: EndingWrite) -> None:
+    assert write.firing.origin is not None
+    trigger = Trigger.objects.filter(pk=write.firing.origin.id)
+    # Abandoning waits for no lock, which the run itself may hold. Then the trigger keeps the time it has.
+    job_ids = list(trigger.values_list("job", flat=True))
+    if not JobDetail.objects.filter(pk__in=job_ids).locked(skip_locked=True).ids():
+        return
+    retries = Trigger.objects.filter(job=job_ids[0], name=write.retry["name"]).ids() if write.retry else []
+
+    def move(trigger: Trigger, now: datetime) -> None:
+        if trigger.counted_from:  # Not its retry.
+            trigger.retry_id = retries[0] if retries else None
+            trigger.follow_ending(write.noticed_at, now)
+
+    trigger.change_each(move)
 
 
 def _plan_under_locks(ids: Collection[int], ending_of: Callable[[Execution], Ending]) -> list[EndingWrite]:

@@ -27,6 +27,8 @@ class Origin(NamedTuple):
     unscheduled: bool
     next_fire_time: datetime | None
     schedule_text: str
+    #: Set if it is serial, so that its run's ending moves its next fire.
+    counted_from: datetime | None
 
 
 class Firing(NamedTuple):
@@ -42,6 +44,8 @@ class Firing(NamedTuple):
     recoveries: int
     trigger_data_text: str
     overlap_lock: int | None
+    #: For a chained fire, the ids of the runs that it follows, by their jobs' keys.
+    upstream: dict[str, int] | None
 
     # The rest may change while the run lasts, and is as it was last read.
     #: None if the trigger, or the job, has been deleted.
@@ -61,6 +65,10 @@ class Firing(NamedTuple):
 
     def secrets(self) -> SecretValues:
         return SecretValues(self.job_data_text, self.trigger_data_text)
+
+    @property
+    def is_serial(self) -> bool:
+        return self.origin is not None and self.origin.counted_from is not None
 
 
 def read_origins(ids: Collection[int]) -> dict[int, Origin]:
@@ -91,6 +99,7 @@ def _firing(run: Execution, job: JobDetail | None, origin: Origin | None) -> Fir
         recoveries=run.recoveries,
         trigger_data_text=json.dumps(run.trigger_data),
         overlap_lock=run.overlap_lock,
+        upstream=run.upstream,
         origin=origin,
         job_id=job.pk,
         job_version=job.version,

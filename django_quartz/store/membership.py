@@ -170,7 +170,6 @@ def follow_ups_if_lost(ids: Collection[int]) -> dict[int, str]:
     jobs = JobDetail.objects.defer("definition").in_bulk({run.job_id for run in runs if run.job_id})
     kinds = {}
     for run, firing in zip(runs, read_firings(runs, jobs), strict=True):
-        consequences = plan_ending(firing, _lost({}, run)).consequences
-        if consequences and consequences.new_triggers:
-            kinds[run.pk] = consequences.new_triggers[0]["kind"]
+        if retry := plan_ending(firing, _lost({}, run)).retry:
+            kinds[run.pk] = retry["kind"]
     return kinds

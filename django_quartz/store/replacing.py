@@ -6,7 +6,7 @@ from copy import copy
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import F, Q, TextField
+from django.db.models import BooleanField, ExpressionWrapper, F, Q, TextField
 from django.db.models.functions import Cast, Length
 
 from django_quartz import db
@@ -17,6 +17,7 @@ from django_quartz.models import Calendar, Execution, JobDetail, Trigger
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.editable import EditableModel
 from django_quartz.models.trigger_batch import look_up_spent, write_changes
+from django_quartz.models.trigger_queryset import IS_LIVE
 from django_quartz.store.inserting import namesakes, wake_for_the_first
 from django_quartz.store.named_job import NamedJob
 from django_quartz.validation import invalid
@@ -85,17 +86,18 @@ def _replace_all(wanted: dict[JobDetail, NamedJob], *, skip_locked: bool) -> lis
 
 def _read(wanted: dict[JobDetail, NamedJob], skip_locked: bool) -> list[_Namesake]:
     jobs = {job.pk: job for job in wanted}
-    rows = Trigger.objects.filter(Q(name=F("job__name")) | Q(next_fire_time__isnull=False), job__in=jobs)
+    rows = Trigger.objects.filter(Q(name=F("job__name")) | IS_LIVE, job__in=jobs)
     running = set(Execution.objects.running().filter(job__in=jobs).values_list("job", flat=True))
     own_ids, others, live, begun = [], defaultdict(list), set(running), set(running)
-    for pk, job_id, name, kind, fire in rows.values_list("pk", "job", "name", "kind", "next_fire_time"):
+    columns = "pk", "job", "name", "kind", ExpressionWrapper(IS_LIVE, BooleanField())
+    for pk, job_id, name, kind, is_live in rows.values_list(*columns):
         if name == jobs[job_id].name:
             own_ids.append(pk)
         elif kind == Trigger.Kind.REGULAR:
             others[job_id].append(pk)
         else:
             begun.add(job_id)
-        if fire is not None:
+        if is_live:
             live.add(job_id)
 
     own = {row.job_id: row for row in Trigger.objects.filter(pk__in=own_ids).locked(skip_locked=skip_locked)}
@@ -124,7 +126,7 @@ def _replace(stored: _Namesake, named: NamedJob, now: datetime) -> Trigger:
         trigger.known_spent = None
     else:
         trigger = job.put_trigger(copy(named.trigger), replace=named.replace, asked_at=named.asked_at)
-    starts_afresh = not stored.is_under_way and trigger.next_fire_time is not None
+    starts_afresh = not stored.is_under_way and trigger.is_live
 
     # What runs have stored stays with the work that they did it for.
     if is_same_work and not starts_afresh:

@@ -200,7 +200,7 @@ class TriggerForm(TimingForm):
     def prepare(self) -> None:
         super().prepare()
         trigger = self.instance
-        is_complete = not trigger._state.adding and trigger.next_fire_time is None
+        is_complete = not trigger._state.adding and not trigger.is_live
         self.initial |= {"paused": trigger.paused, "reschedule": False, "unschedule": False}
         self.offers_reschedule = is_complete and can_restart(trigger)
         # A complete one-off may still have a retry to cancel.
@@ -252,5 +252,5 @@ def reschedule(trigger: Trigger) -> None:
     if not trigger.is_regular:
         raise ValidationError(gettext("A run-now or a retry can't be rescheduled. Run the job again."))
     trigger.save_edits(revive=True)
-    if trigger.next_fire_time is None:
+    if not trigger.is_live:
         raise invalid("schedule", gettext("It has fired for this time already. Give it another."))

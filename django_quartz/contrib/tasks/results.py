@@ -84,7 +84,7 @@ def read_history(job: JobDetail) -> History:
     rows = list(
         JobDetail.objects.filter(pk=job.pk)
         .annotate(
-            is_waiting=Exists(triggers.filter(next_fire_time__isnull=False)),
+            is_waiting=Exists(triggers.live()),
             cancelled_at=Subquery(cancelled.values("completed_at")[:1]),
         )
         .values_list("is_waiting", "cancelled_at", *(f"executions__{name}" for name in Run._fields))

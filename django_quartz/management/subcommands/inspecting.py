@@ -34,7 +34,7 @@ class List(Subcommand):
         if group:
             jobs = jobs.filter(group=group)
         triggers = Trigger.objects.with_state().defer(*Trigger.bulky_fields).order_by("pk")
-        triggers = triggers.regular() | triggers.filter(next_fire_time__isnull=False)
+        triggers = triggers.regular() | triggers.live()
         shown = jobs.order_by("-durable", "group", "name").prefetch_related(Prefetch("triggers", triggers))
         listed, cluster = list(shown[:limit]), Cluster()
         statuses = trigger_statuses((each for job in listed for each in job.triggers.all()), cluster)

@@ -20,7 +20,8 @@ class Fires:
     def first(self, instant: int, limit: int = LATEST) -> Landing:
         if len(self.tracks) == 1:
             return self.tracks[0].first(instant, limit)
-        return min((track.first(instant, limit) for track in self.tracks), key=preference)
+        landings = (track.first(instant, limit) for track in self.tracks)
+        return min(landings, key=preference, default=(NEVER, NEVER))
 
     def last(self, known: int, limit: int) -> int:
         """The time of the last fire up to `limit`, or `known` if none is later than that."""

@@ -10,6 +10,7 @@ from django_quartz import db
 from django_quartz.db.rows import adapt, insert_rows, marks, update_rows
 from django_quartz.models import Checkpoint, Execution, JobDetail, Node, Trigger
 from django_quartz.store.batch.writes import (
+    FOLLOWERS,
     STILL_RUNNING,
     UNSCHEDULED,
     Claim,
@@ -42,11 +43,15 @@ class _Batch:
         jobs = self._lock(_JOB, "version", [each.job_id for each in consequences])
         triggers = self._lock(_TRIGGER, "version", [each.trigger_id for each in consequences])
         # As a column, since in a condition it may lead MySQL to lock through another index.
-        stop_causes = self._lock(_EXECUTION, f"CASE WHEN {STILL_RUNNING} THEN stop_cause END", ids)
+        stop_cause = f"CASE WHEN {STILL_RUNNING} THEN stop_cause END"
+        runs = self._lock_rows(f"{_EXECUTION} AS run", f"{stop_cause}, EXISTS ({FOLLOWERS})", ids)
         checkpoints = self._lock(_CHECKPOINT, "number", ids)
 
         def holds(ending: EndingWrite) -> bool:
-            stop_cause, consequences = stop_causes.get(ending.id), ending.consequences
+            stop_cause, is_followed = runs.get(ending.id, (None, False))
+            consequences = ending.consequences
+            if is_followed and not ending.is_followed_up:
+                return False
             if stop_cause is None or ending.checkpoint not in (None, checkpoints.get(ending.id)):
                 return False
             return consequences is None or (
@@ -86,7 +91,7 @@ class _Batch:
         if removed := [[ending.id] for ending in endings if ending.checkpoint is not None]:
             self.cursor.executemany(f"DELETE FROM {_CHECKPOINT} WHERE id = %s", removed)
         changed_jobs, new_triggers = [], []
-        for _, execution, _, consequences in endings:
+        for _, execution, _, consequences, *_ in endings:
             if consequences is None:
                 continue
             new_triggers += consequences.new_triggers
@@ -114,6 +119,10 @@ class _Batch:
 
     def _lock(self, table: str, value: str, ids: list[Any]) -> dict[Any, Any]:
         return self._select(table, "id", value, ids, self.lock) if ids else {}
+
+    def _lock_rows(self, table: str, values: str, ids: list[int]) -> dict[int, Sequence[Any]]:
+        self.cursor.execute(f"SELECT id, {values} FROM {table} WHERE id IN ({marks(ids)}) {self.lock}", ids)
+        return {row[0]: row[1:] for row in self.cursor.fetchall()}
 
     def _select(self, table: str, key: str, value: str, keys: list[int], lock: str = "") -> dict[Any, Any]:
         self.cursor.execute(f"SELECT {key}, {value} FROM {table} WHERE {key} IN ({marks(keys)}) {lock}", keys)

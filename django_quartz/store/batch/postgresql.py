@@ -14,7 +14,15 @@ from django_quartz import db
 from django_quartz.db import drivers, private
 from django_quartz.db.rows import to_json_text
 from django_quartz.models import Execution, Trigger
-from django_quartz.store.batch.writes import STILL_RUNNING, UNSCHEDULED, Claim, Columns, EndingWrite, Written
+from django_quartz.store.batch.writes import (
+    FOLLOWERS,
+    STILL_RUNNING,
+    UNSCHEDULED,
+    Claim,
+    Columns,
+    EndingWrite,
+    Written,
+)
 
 # A statement has only the steps that its batch needs. Each reads its rows from one JSON parameter.
 # LATERAL and ANY(ARRAY(…)) keep the planner to index look-ups, whatever its statistics say.
@@ -23,11 +31,13 @@ _END = """
 ending AS (
     SELECT given.* FROM json_to_recordset(%(endings)s::json) AS given(
         {ending_types}, checkpoint bigint, job_id bigint, job_version bigint, trigger_id bigint,
-        trigger_version bigint, stop_cause text, job_data jsonb, new_triggers json, unschedules text
+        trigger_version bigint, stop_cause text, job_data jsonb, new_triggers json, unschedules text,
+        is_followed_up boolean
     ),
     LATERAL (
-        SELECT FROM django_quartz_execution
+        SELECT FROM django_quartz_execution AS run
         WHERE id = given.id AND {still_running} AND stop_cause = COALESCE(given.stop_cause, stop_cause)
+            AND NOT EXISTS ({followers} AND given.is_followed_up IS NULL OFFSET 0)
         FOR NO KEY UPDATE SKIP LOCKED
     ) AS execution
     WHERE (given.checkpoint IS NULL OR EXISTS (
@@ -167,8 +177,10 @@ def _ending_steps(endings: Sequence[EndingWrite]) -> tuple[list[str], dict[str, 
         return [], {}
     rows = [{**ending.execution, "checkpoint": ending.checkpoint} for ending in endings]
     further = set()
-    for row, (*_, consequences) in zip(rows, endings, strict=True):
-        if consequences is None:
+    for row, ending in zip(rows, endings, strict=True):
+        if ending.is_followed_up:
+            row["is_followed_up"] = True
+        if (consequences := ending.consequences) is None:
             continue
         row.update(consequences._asdict())
         if consequences.job_data is not None:
@@ -200,6 +212,7 @@ def _end_step(columns: tuple[str, ...]) -> str:
         ending_types=_types(Execution, columns),
         ending_assignments=_assignments("ending", columns),
         still_running=STILL_RUNNING,
+        followers=FOLLOWERS,
     )
 
 

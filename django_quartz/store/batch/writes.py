@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
+from django_quartz.jobs.outcome import FAILURES, Status
 from django_quartz.store.firing import Firing
 
 #: Values by column name.
@@ -11,10 +12,12 @@ Columns = dict[str, Any]
 
 #: The fence. Whoever ends a run first is the only one who stores anything for it.
 STILL_RUNNING = "status = 'running'"
+#: The After triggers that may follow the job of the execution that is called `run`.
+FOLLOWERS = "SELECT 1 FROM django_quartz_dependency WHERE job_key = run.job_key"
 #: What a run's unscheduling does to a trigger. Each name in braces is an expression. The run is noted
 #: on its own trigger and on those that it ends, and first, since MySQL sees what is already assigned.
 UNSCHEDULED = """
-    unscheduled_by = CASE WHEN NOT unscheduled AND (next_fire_time IS NOT NULL OR {is_its_own})
+    unscheduled_by = CASE WHEN NOT unscheduled AND (completed_at IS NULL OR {is_its_own})
         THEN {run} ELSE unscheduled_by END,
     version = version + 1, unscheduled = TRUE, next_fire_time = NULL, next_nominal_time = NULL,
     due_at = NULL, paused_since = NULL, completed_at = COALESCE(completed_at, {now})
@@ -83,10 +86,27 @@ class EndingWrite(NamedTuple):
     #: The number that the run's checkpoint must have, to be removed. None leaves that row alone.
     checkpoint: int | None
     consequences: Consequences | None
+    #: From when what follows it counts.
+    noticed_at: datetime
+    #: Whether the caller fires what follows its job. If not, it holds only while nothing does.
+    is_followed_up: bool = False
 
     @property
     def id(self) -> int:
         return self.firing.execution_id
+
+    @property
+    def retry(self) -> Columns | None:
+        """The trigger of the fire's next attempt."""
+        added = self.consequences.new_triggers if self.consequences else []
+        return added[0] if added else None
+
+    @property
+    def outcome_of_fire(self) -> Status | None:
+        """Succeeded, or failed for good. A fire that was stopped or vetoed has done neither."""
+        if self.execution["status"] == Status.SUCCEEDED:
+            return Status.SUCCEEDED
+        return Status.FAILED if self.execution["status"] in FAILURES and not self.retry else None
 
     def finished(self) -> Finished:
         return Finished.of(self.id, self.firing.job_key, self.firing.attempt, self.execution)

@@ -36,6 +36,12 @@ NOT EXISTS (
     SELECT 1 FROM django_quartz_execution AS orphan
     WHERE orphan.overlap_lock BETWEEN -9223372036854775807 AND -1 AND orphan.job_key = {key}
 )"""
+#: A serial trigger waits for its own run and retry. COALESCE keeps a database off the trigger's history.
+_NOT_UNDER_WAY = """
+(t.counted_from IS NULL OR (
+    t.id NOT IN (SELECT COALESCE(trigger_id, 0) FROM django_quartz_execution WHERE status = 'running')
+    AND (SELECT next_fire_time FROM django_quartz_trigger AS retry WHERE retry.id = t.retry_id) IS NULL
+))"""
 _JOB_KEYS = {"mysql": "CONCAT(j.`group`, '.', j.name)"}
 _JOB_KEY = """j."group" || '.' || j.name"""
 #: Data of more stored bytes isn't read ahead, but only when its trigger is about to be claimed.
@@ -71,6 +77,8 @@ class Due(NamedTuple):
     attempt: int
     recoveries: int
     superseded_text: str | None
+    upstream_text: str | None
+    counted_from: datetime | None
     job_id: int
     job_version: int
     job_group: str
@@ -129,7 +137,11 @@ def read_due(
     """The first triggers that this process has the code for, and that no running job blocks."""
     connection, paths = db.connection(), registry.paths()
     skipping = [path for path in paths if registry.resolve(path).options.overlap == "skip"]
-    conditions = [f"j.target IN ({marks(paths)})", _NOT_BLOCKED.format(skipping=marks(skipping))]
+    conditions = [
+        f"j.target IN ({marks(paths)})",
+        _NOT_BLOCKED.format(skipping=marks(skipping)),
+        _NOT_UNDER_WAY,
+    ]
     conditions.append(_NOT_BLOCKED_BY_DELETED.format(key=_JOB_KEYS.get(connection.vendor, _JOB_KEY)))
     parameters: list[Any] = [connection.ops.adapt_datetimefield_value(until), *paths, *skipping]
     if groups:
@@ -187,6 +199,8 @@ def _columns(vendor: str) -> str:
         column = f"{table}.{quote(name.removeprefix('job_').removesuffix('_text'))}"
         if name in _DATA_LOOKUPS:
             column = _unless_large(vendor, column)
+        elif vendor == "postgresql" and name == "upstream_text":
+            column += "::text"
         elif vendor == "postgresql" and index in _INSTANTS:
             column += " AT TIME ZONE 'UTC'"  # Django reads aware timestamps ten times more slowly.
         columns.append(column)

@@ -70,6 +70,8 @@ def _step(due: Due, pending: Fire, reading: Reading, node: Member, now: datetime
     """The step, and after a misfire, why fires are missed."""
     if due.original_time:  # It repeats a fire, however late.
         return Step(pending, None, None), ""
+    if due.counted_from:
+        return _step_from_end(due, pending, reading, node, now)
     late = now - pending.time
     if (
         late > node.config.history
@@ -79,14 +81,31 @@ def _step(due: Due, pending: Fire, reading: Reading, node: Member, now: datetime
         why = "it is older than the history, so it can't be told from one that has already run"
         return Step(None, Missed(pending.time, pending.time, 1, True), None), why
     if _is_misfire(due, pending, node, now):
-        late = timedelta(seconds=round(late.total_seconds()))
-        why = f"the trigger was {late} late, and its policy is {due.misfire}"
-        return _timeline(due, reading).settle_misfire(pending, now, due.misfire), why
+        return _timeline(due, reading).settle_misfire(pending, now, due.misfire), _why_misfired(due, late)
     # Triggers that fall due together are often alike.
     times = due.schedule_text, due.start_at, due.end_at, due.calendar_id, due.on_excluded, due.carry, pending
     if times not in reading.steps:
         reading.steps[times] = Step(pending, None, _timeline(due, reading).after(pending.time))
     return reading.steps[times], ""
+
+
+def _step_from_end(
+    due: Due, pending: Fire, reading: Reading, node: Member, now: datetime
+) -> tuple[Step, str]:
+    """However late it is, only one fire is due. The next is the earliest that its ending could leave."""
+    start = max(now, pending.time)
+    following = _timeline(due._replace(start_at=start), reading).after(start)
+    if not _is_misfire(due, pending, node, now):
+        return Step(pending, None, following), ""
+    why = _why_misfired(due, now - pending.time)
+    if due.misfire == Trigger.Misfire.SKIP:
+        return Step(None, Missed(pending.time, pending.time, 1, True), following), why
+    return Step(pending, None, following), why
+
+
+def _why_misfired(due: Due, late: timedelta) -> str:
+    rounded = timedelta(seconds=round(late.total_seconds()))
+    return f"the trigger was {rounded} late, and its policy is {due.misfire}"
 
 
 def _timeline(due: Due, reading: Reading) -> Timeline:
@@ -133,6 +152,7 @@ def _own_origin(due: Due, moved: Columns) -> Origin:
         unscheduled=False,
         next_fire_time=moved["next_fire_time"],
         schedule_text=due.schedule_text,
+        counted_from=due.counted_from,
     )
 
 
@@ -153,6 +173,7 @@ def _firing(
         recoveries=due.recoveries,
         trigger_data_text=due.data_text,
         overlap_lock=None if options.overlap == "allow" else due.job_id,
+        upstream=json.loads(due.upstream_text) if due.upstream_text else None,
         origin=origin,
         job_id=due.job_id,
         job_version=due.job_version,
@@ -194,6 +215,7 @@ def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member,
         "overridden": {key: job_data[key] for key in trigger_data if key in job_data},
         "trigger_data": trigger_data,
         "superseded": {"target": firing.target, "data": job_data} if firing.is_superseded else None,
+        "upstream": firing.upstream,
         "overlap_lock": firing.overlap_lock,
         "refire_count": 0,
         "error": "",

@@ -1,0 +1,108 @@
+"""Keeps the dependencies of After triggers true to their schedules, and refuses what could never work."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING
+
+from django.db.models import Q
+
+from django_quartz.models.dependency import Dependency
+from django_quartz.models.execution import Execution
+from django_quartz.models.querysets import jobs
+from django_quartz.schedules import After
+from django_quartz.validation import invalid, suggestion
+
+if TYPE_CHECKING:
+    from django_quartz.models.job_queryset import JobDetailQuerySet
+    from django_quartz.models.trigger import Trigger
+
+_KEYS_TO_SUGGEST_FROM = 2000
+
+
+def link(trigger: "Trigger") -> None:
+    """Call it in the transaction that has given a trigger an After schedule, or brought such a one back."""
+    schedule = trigger.schedule
+    assert isinstance(schedule, After)
+    rows = Dependency.objects.filter(trigger=trigger)
+    known = dict(rows.values_list("given_key", "job_key"))
+    wanted: dict[str, str] = {}
+    for key in schedule.job_keys:
+        job_key = _present_key(known.get(key, key), key)
+        if job_key in wanted.values():
+            raise invalid("schedule", f"{key} is another key of {job_key}. Name that job once.")
+        wanted[key] = job_key
+    # A row that stays keeps the successes that wait for another job's.
+    staying = [key for key, job_key in wanted.items() if known.get(key) == job_key]
+    rows.exclude(given_key__in=staying, on=schedule.on).delete()
+    linked = set(rows.values_list("given_key", flat=True))
+    Dependency.objects.bulk_create(
+        Dependency(trigger=trigger, given_key=key, job_key=job_key, on=schedule.on)
+        for key, job_key in wanted.items()
+        if key not in linked
+    )
+    _refuse_cycle(trigger.job.key, "schedule")
+
+
+def follow_rename(job_id: int, old_key: str, new_key: str) -> None:
+    if Dependency.objects.filter(job_key=old_key).update(job_key=new_key):
+        # An ending finds its followers by the key on its own row.
+        Execution.objects.running_for("job", [job_id]).update(job_key=new_key)
+    if Dependency.objects.filter(job_key=new_key).exists():
+        _refuse_cycle(new_key, "name")
+
+
+def in_order(graph: Mapping[str, Iterable[str]], field: str) -> list[str]:
+    """The keys, each after those that it follows. Refuses a cycle, and names it."""
+    try:
+        return list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        cycle = " → ".join(error.args[1])
+        raise invalid(field, f"These jobs would run after each other for ever: {cycle}.") from None
+
+
+def with_keys(keys: Collection[str]) -> "JobDetailQuerySet":
+    matches = Q(pk__in=[])
+    for key in keys:
+        group, _, name = key.partition(".")
+        matches |= Q(group=group, name=name)
+    return jobs().filter(matches)
+
+
+def _refuse_cycle(job_key: str, field: str) -> None:
+    # Two transactions that each add half of a cycle meet at a lock, and the second sees the first's half.
+    locked: set[str] = set()
+    unlocked = {job_key}
+    while unlocked:
+        for key in sorted(unlocked):
+            with_keys([key]).locked().ids()
+        locked |= unlocked
+        above = Dependency.objects.in_force().above(job_key)
+        unlocked = {dependency.job_key for dependency in above} - locked
+    graph = defaultdict(list)
+    for dependency in above:
+        graph[dependency.follower_key].append(dependency.job_key)
+    in_order(graph, field)
+
+
+def _present_key(last_known: str, given: str) -> str:
+    for key in dict.fromkeys([last_known, given]):
+        if with_keys([key]).exists():
+            return key
+    group, _, name = given.partition(".")
+    declared = jobs().filter(declared__in=[True], group=group)
+    for present, former_names in declared.values_list("name", "definition__former_names"):
+        if name in (former_names or ()):
+            return f"{group}.{present}"
+    raise invalid("schedule", f"There is no job {given} to follow.{_suggest(given)}")
+
+
+def _suggest(key: str) -> str:
+    durable = jobs().filter(durable__in=[True]).values_list("group", "name")[:_KEYS_TO_SUGGEST_FROM]
+    return suggest_key(key, [f"{group}.{name}" for group, name in durable])
+
+
+def suggest_key(key: str, known: Collection[str]) -> str:
+    """A name without its group or its module is the likeliest slip."""
+    longer = [each for each in known if each.endswith(f".{key}")]
+    return f" Did you mean {longer[0]!r}?" if longer else suggestion(key, known)

@@ -1,0 +1,127 @@
+"""Fires the After triggers that follow a run, in the transaction that ends it."""
+
+from collections.abc import Collection, Sequence
+
+from django_quartz import db
+from django_quartz.jobs.outcome import Status
+from django_quartz.models import Arrival, Dependency, Execution, JobDetail, Trigger
+from django_quartz.models.edit_history import update_history
+from django_quartz.models.repeats import repeat_of
+from django_quartz.store.batch.writes import EndingWrite
+from django_quartz.store.firing import Firing
+
+
+class Followers:
+    """What follows the jobs with these keys. Its job's lock has a trigger hear of one ending at a time."""
+
+    def __init__(self, job_keys: Collection[str]) -> None:
+        rows = Dependency.objects.in_force().filter(job_key__in=job_keys).order_by("pk")
+        job_ids = set(rows.values_list("trigger__job", flat=True))
+        free = set(JobDetail.objects.filter(pk__in=job_ids).locked(skip_locked=True).ids())
+        self._dependencies = list(rows) if job_ids else []
+        triggers = Trigger.objects.select_related("job").defer("job__data", "job__definition")
+        self._triggers = triggers.in_bulk({each.trigger_id for each in self._dependencies})
+        #: The keys whose runs can't end yet, since another transaction holds a job that follows them.
+        self.held = {each.job_key for each in self._dependencies if self._job_id(each) not in free}
+
+    def hear_of(self, write: EndingWrite) -> None:
+        firing = write.firing
+        if firing.job_id is None:
+            return
+        heeding = [
+            dependency
+            for dependency in self._dependencies
+            if (dependency.job_key, dependency.on) == (firing.job_key, write.outcome_of_fire)
+            and _has_started(self._triggers.get(dependency.trigger_id))
+        ]
+        # All first: that one follower is about to run again bears on whether another may.
+        for dependency in heeding:
+            if dependency.on == Status.SUCCEEDED:
+                _note_arrival(dependency, firing)
+        for dependency in heeding:
+            trigger = self._triggers[dependency.trigger_id]
+            if dependency.on == Status.FAILED:
+                _fire(trigger, firing, {dependency.given_key: firing.execution_id})
+            elif upstream := _take_arrivals(trigger, firing):
+                _fire(trigger, firing, upstream)
+
+    def _job_id(self, dependency: Dependency) -> int | None:
+        trigger = self._triggers.get(dependency.trigger_id)
+        return trigger.job_id if trigger else None
+
+
+def _has_started(trigger: Trigger | None) -> bool:
+    return trigger is not None and not trigger.job.retired and trigger.start_at <= db.now()
+
+
+def _note_arrival(dependency: Dependency, firing: Firing) -> None:
+    key = {"dependency": dependency, "scheduled_time": firing.scheduled_time}
+    if not Arrival.objects.filter(**key).update(execution=firing.execution_id, is_waiting=True):
+        Arrival.objects.create(**key, execution_id=firing.execution_id)
+
+
+def _take_arrivals(trigger: Trigger, firing: Firing) -> dict[str, int] | None:
+    """The ids of the upstream runs by their keys, if every job has succeeded for this time."""
+    dependencies = trigger.dependencies.ids()
+    rows = Arrival.objects.filter(dependency__in=dependencies, scheduled_time=firing.scheduled_time)
+    arrivals = list(rows.select_related("dependency"))
+    if len(arrivals) < len(dependencies) or (len(arrivals) > 1 and outdated(arrivals)):
+        return None
+    rows.update(is_waiting=False)
+    return {arrival.dependency.given_key: arrival.execution_id for arrival in arrivals}
+
+
+def outdated(arrivals: Sequence[Arrival]) -> list[Arrival]:
+    """Those whose jobs are to run again for their time, because something further up has.
+
+    So a rerun of a diamond's top fires its bottom once, and a rerun of one side fires it too.
+    """
+    successes = Dependency.objects.in_force().filter(on=Status.SUCCEEDED)
+    found = []
+    for arrival in arrivals:
+        above = successes.above(arrival.dependency.job_key)
+        newer = Arrival.objects.filter(
+            dependency__in=[each.pk for each in above],
+            scheduled_time=arrival.scheduled_time,
+            execution__gt=arrival.execution_id,
+        )
+        if newer.exists():
+            found.append(arrival)
+    return found
+
+
+def _fire(trigger: Trigger, cause: Firing, upstream: dict[str, int]) -> None:
+    now = db.now()
+    if trigger.paused_since:
+        _record_dropped(trigger, cause, upstream)
+        return
+    chained = repeat_of(
+        cause,
+        at=now,
+        now=now,
+        job=trigger.job,
+        kind=Trigger.Kind.CHAINED,
+        name=f"after-{cause.execution_id}-for-{trigger.pk}",
+        data=trigger.data,
+        upstream=upstream,
+        parent=trigger,
+        priority=trigger.priority,
+        jitter=trigger.jitter,
+    )
+    chained.store(now)
+    trigger.previous_fire_time, trigger.times_fired = cause.scheduled_time, trigger.times_fired + 1
+    trigger.store(now)
+
+
+def _record_dropped(trigger: Trigger, cause: Firing, upstream: dict[str, int]) -> None:
+    whose = "its trigger" if trigger.paused else "its job"
+    trigger.discarded = Execution(
+        kind=Execution.Kind.CHAINED,
+        status=Status.SKIPPED,
+        reason=f"It was to follow run #{cause.execution_id}, but {whose} was paused.",
+        scheduled_time=cause.scheduled_time,
+        previous_fire_time=cause.previous_fire_time,
+        finished_at=db.now(),
+        upstream=upstream,
+    )
+    update_history([trigger])
