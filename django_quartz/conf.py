@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 
-from django_quartz.validation import check_keys, check_number, explain, invalid
+from django_quartz.validation import check_group, check_keys, check_number, explain, invalid
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,7 @@ class Config:
     kill_after: float = 10
     max_refires: int = 100
     history_days: float = 30
+    group_limits: Mapping[str, int] = field(default_factory=dict)
     multicast_address: str | None = None
     listeners: Sequence[Any] = ()
     plugins: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -87,6 +88,14 @@ def _check_dict(name: str, value: object) -> None:
         raise invalid(name, f"Must be a dict keyed by name, not {type(value).__name__}.")
 
 
+def _check_limits(name: str, value: Any) -> None:
+    if not isinstance(value, Mapping):
+        raise invalid(name, f'Must be a dict such as {{"partner": 3}}, not {type(value).__name__}.')
+    for group, limit in value.items():
+        check_group(f"A group in {name}", group)
+        check_number(f"{name}[{group!r}]", limit, 1, 10**6, whole=True)
+
+
 _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "THREADS": lambda name, value: check_number(name, value, 1, 1000, whole=True),
     "POLL_INTERVAL": lambda name, value: check_number(name, value, 0.001, 3600),
@@ -95,6 +104,7 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "KILL_AFTER": lambda name, value: check_number(name, value, 0, 10**9),
     "MAX_REFIRES": lambda name, value: check_number(name, value, 0, 10**6, whole=True),
     "HISTORY_DAYS": lambda name, value: check_number(name, value, 0.00001, 36500),
+    "GROUP_LIMITS": _check_limits,
     "MULTICAST_ADDRESS": _check_multicast,
     "LISTENERS": _check_list,
     "PLUGINS": _check_dict,

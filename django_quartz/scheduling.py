@@ -17,14 +17,13 @@ from django_quartz.db.rows import shorten_query_log
 from django_quartz.jobs.decorator import When
 from django_quartz.jobs.options import OptionArguments, TriggerArguments
 from django_quartz.models import Calendar, JobDetail, Trigger
-from django_quartz.models.job_detail import MAX_GROUP
 from django_quartz.models.linking import link, with_keys
 from django_quartz.models.trigger import MAX_NAME
 from django_quartz.store.inserting import NewJob, insert_jobs, takes_one_statement
 from django_quartz.store.named_job import NamedJob
 from django_quartz.store.replacing import lock_stored, replace, replace_locked
 from django_quartz.store.spool import Spool
-from django_quartz.validation import check_name, explain
+from django_quartz.validation import MAX_GROUP, check_name, explain
 
 
 class ScheduleArguments(OptionArguments, TriggerArguments, total=False):

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.utils import timezone
 
+MAX_GROUP = 100
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 
@@ -66,6 +67,12 @@ def check_name(field: str, value: object, limit: int) -> None:
         raise invalid(field, "Can't be blank.")
     if found := _CONTROL.search(str(value)):
         raise invalid(field, f"Contains the control character {found.group()!a}. Remove it.")
+
+
+def check_group(field: str, value: object) -> None:
+    check_name(field, value, MAX_GROUP)
+    if "." in str(value):
+        raise invalid(field, f'Can\'t contain a dot, since a key is "group.name": {value!r}.')
 
 
 def check_instant(field: str, value: object) -> None:

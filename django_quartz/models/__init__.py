@@ -8,6 +8,7 @@ from django_quartz.models.dependency import Dependency
 from django_quartz.models.execution import Execution
 from django_quartz.models.job_detail import JobDetail
 from django_quartz.models.node import Node
+from django_quartz.models.slot import Slot
 from django_quartz.models.thinning import SpentFire, Thinning
 from django_quartz.models.trigger import Trigger
 
@@ -23,6 +24,7 @@ __all__ = [
     "JobDetail",
     "Lookout",
     "Node",
+    "Slot",
     "SpentFire",
     "Tally",
     "Thinning",

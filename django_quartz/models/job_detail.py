@@ -32,9 +32,15 @@ from django_quartz.models.linking import follow_rename
 from django_quartz.models.trigger import MAX_NAME, Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
 from django_quartz.schedules import At
-from django_quartz.validation import check_flag, check_keys, check_name, check_text, invalid
+from django_quartz.validation import (
+    MAX_GROUP,
+    check_flag,
+    check_group,
+    check_keys,
+    check_name,
+    check_text,
+)
 
-MAX_GROUP = 100
 MAX_TARGET = 255
 MAX_DESCRIPTION = 10_000
 
@@ -194,9 +200,7 @@ class JobDetail(EditableModel):
 
     def validate(self) -> None:
         check_name("name", self.name, MAX_NAME)
-        check_name("group", self.group, MAX_GROUP)
-        if "." in self.group:
-            raise invalid("group", f'Can\'t contain a dot, since a key is "group.name": {self.group!r}.')
+        check_group("group", self.group)
         check_text("description", self.description, MAX_DESCRIPTION)
         check_flag("durable", self.durable)
         check_flag("paused", self.paused)
@@ -235,7 +239,7 @@ class JobDetail(EditableModel):
             raise NameTaken(f"There is already a job {self.key}.") from error
         if old_key:
             follow_rename(self.pk, old_key, self.key)
-        if changed & {"paused", "retired"}:
+        if changed & {"paused", "retired", "group"}:
             self.triggers.follow_jobs()
 
     def _insert(self) -> None:

@@ -87,6 +87,8 @@ class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
         Execution.objects.filter(overlap_lock__in=ids).update(overlap_lock=-models.F("overlap_lock"))
 
     def _check_update(self, names: Collection[str]) -> None:
+        if "group" in names:
+            _triggers_of(self.ids()).follow_jobs()
         if "data" not in names and "target" not in names:
             return
         for job in self.only("target", "data").iterator(20):

@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import ClassVar
 
@@ -18,6 +19,10 @@ def spare_threads(threads: int, stuck: int) -> int:
 def usable_threads(threads: int, stuck: int) -> int:
     """How many runs that aren't stuck a node has room for."""
     return threads + spare_threads(threads, stuck) - stuck
+
+
+def serves(group: str, groups: Collection[str], excluded_groups: Collection[str]) -> bool:
+    return (not groups or group in groups) and group not in excluded_groups
 
 
 class NodeQuerySet(PrimaryQuerySet["Node"]):
@@ -41,6 +46,9 @@ class Node(models.Model):
     threads = models.PositiveIntegerField(_("threads"))
     #: The job groups that it runs. Empty means all.
     groups = models.JSONField(_("groups"), default=list)
+    excluded_groups = models.JSONField(_("excluded groups"), default=list)
+    #: Its GROUP_LIMITS.
+    group_limits = models.JSONField(_("group limits"), default=dict)
     targets = models.JSONField(_("targets"), default=list)
     declarations = models.JSONField(default=dict)
     #: Marks its database sessions, so that others can end them if it freezes while holding locks.
@@ -80,4 +88,4 @@ class Node(models.Model):
         return usable_threads(self.threads, self.stuck_threads)
 
     def serves(self, group: str) -> bool:
-        return not self.groups or group in self.groups
+        return serves(group, self.groups, self.excluded_groups)

@@ -32,6 +32,7 @@ from django_quartz.models.trigger_queryset import (
 from django_quartz.models.unreadable import UnreadableSchedule
 from django_quartz.schedules import as_schedule
 from django_quartz.validation import (
+    MAX_GROUP,
     check_choice,
     check_flag,
     check_instant,
@@ -87,6 +88,9 @@ class Trigger(TriggerRetiming):
     #: On a chained fire and its repeats, the ids of the runs that it follows, by their jobs' keys.
     upstream = models.JSONField(null=True, editable=False)
 
+    #: A copy, by which nodes pass over a group's due triggers without a join. No claim goes by it.
+    job_group = ExactCharField(max_length=MAX_GROUP, default="", editable=False)
+
     objects: ClassVar[TriggerQuerySet] = TriggerQuerySet.as_manager()  # type: ignore[assignment]
     timing_fields = (*TIMES, "paused")
     free_fields = ("paused",)
@@ -97,7 +101,7 @@ class Trigger(TriggerRetiming):
         verbose_name_plural = _("triggers")
         base_manager_name = "objects"
         constraints = [models.UniqueConstraint(fields=["job", "name"], name="quartz_trigger_key")]
-        indexes = [models.Index(fields=["due_at", "-priority", "id"], name="quartz_trigger_due")]
+        indexes = [models.Index(fields=["due_at", "-priority", "id", "job_group"], name="quartz_trigger_due")]
 
     def __str__(self) -> str:
         return self.key
@@ -221,6 +225,8 @@ class Trigger(TriggerRetiming):
             paused = paused or self.job.paused
             retired = retired or self.job.retired
         self.place(paused=paused, retired=retired, now=now)
+        if self.due_at:
+            self.job_group = self.job.group
 
     def as_rescheduled(self, now: datetime) -> "Trigger":
         """A copy as rescheduling it with its own schedule would leave it. It writes nothing."""

@@ -8,11 +8,11 @@ from itertools import islice
 from django_quartz import db
 from django_quartz.db.batching import BATCH_BYTES
 from django_quartz.models import Trigger
-from django_quartz.store.batch.writes import Claim
-from django_quartz.store.claim.due import Due, Reading, Share, read_due, with_large_data
+from django_quartz.store.batch.writes import BatchWriter, Claim, EndingWrite, Written
+from django_quartz.store.claim.due import Due, Reading, Scope, Share, read_due, with_large_data
 from django_quartz.store.membership import Member
 
-_AT_ONCE = datetime.min.replace(tzinfo=UTC)
+AT_ONCE = datetime.min.replace(tzinfo=UTC)
 _BATCH = 100
 #: How many triggers' data is read together, where each may be megabytes.
 _LARGE_AT_ONCE = 10
@@ -22,12 +22,12 @@ _BACK_OFF = timedelta(milliseconds=20)
 class Agenda:
     """Nothing here is claimed. A stale entry is harmless, because its claim fails."""
 
-    def __init__(self, member: Member, window: int) -> None:
-        self._member, self._window = member, window
+    def __init__(self, member: Member, window: int, scope: Scope) -> None:
+        self._member, self._window, self.scope = member, window, scope
         self.reading = Reading([])
         self._entries: deque[Due] = deque()
         #: No trigger that is due before this is missing from the entries.
-        self._complete_until = _AT_ONCE
+        self._complete_until = AT_ONCE
         #: A trigger may have been unblocked since the reading.
         self._look_again = False
         self._is_backlog = False
@@ -41,7 +41,7 @@ class Agenda:
 
     def forget(self) -> None:
         self._entries.clear()
-        self._complete_until = _AT_ONCE
+        self._complete_until = AT_ONCE
         self._is_backlog = False
         self._share_may_be_stale = True
 
@@ -65,7 +65,7 @@ class Agenda:
     def next_moment(self) -> datetime:
         """When there may be something to do."""
         if self._look_again:
-            return _AT_ONCE
+            return AT_ONCE
         return min(self._entries[0].due_at, self._complete_until) if self._entries else self._complete_until
 
     def read(self, until: datetime) -> None:
@@ -74,7 +74,7 @@ class Agenda:
         self.reading = read_due(
             until,
             self._window,
-            groups=self._member.groups,
+            scope=self.scope,
             without=self._aside,
             share=self._share if shared else None,
             # Losing twice suggests that a transaction holds the rows, not that a node was faster.
@@ -86,6 +86,9 @@ class Agenda:
         self._entries = deque(sorted(triggers, key=self._own_share_first) if self._share.of > 1 else triggers)
         self._look_again = shared and not self._is_backlog
         self._outdated_jobs.clear()
+
+    def first_due(self, count: int, now: datetime) -> list[Due]:
+        return [due for due in islice(self._entries, count) if due.due_at <= min(now, self._complete_until)]
 
     def take(self, count: int, now: datetime) -> list[Due]:
         """The next due triggers with their data, for one batch."""
@@ -107,6 +110,19 @@ class Agenda:
         is_outdated = due.job_id in self._outdated_jobs
         self._look_again |= is_outdated
         return is_outdated
+
+    def takes(self, due: Due) -> bool:
+        """False for a trigger that was read here only because its copy of the group is wrong."""
+        return due.job_group not in self.scope.limited_groups
+
+    def waited_since(self, due: Due) -> datetime | None:
+        """Since when a full group has held the fire back, if one has."""
+        return None
+
+    def write(
+        self, writer: BatchWriter, endings: list[EndingWrite], claims: list[Claim], now: datetime
+    ) -> Written:
+        return writer(endings, claims)
 
     def note_plan(self, claim: Claim) -> None:
         self.expect(claim.trigger["due_at"])

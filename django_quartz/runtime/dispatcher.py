@@ -10,6 +10,7 @@ from django_quartz.jobs.outcome import Instruction, Status, StopCause
 from django_quartz.models import Trigger
 from django_quartz.models.node import spare_threads
 from django_quartz.runtime.agenda import Agenda
+from django_quartz.runtime.agendas import Agendas, GroupAgenda
 from django_quartz.runtime.run import Run
 from django_quartz.runtime.services.announcer import Announcer
 from django_quartz.runtime.shared import Runtime
@@ -17,7 +18,7 @@ from django_quartz.runtime.stragglers import Stragglers
 from django_quartz.store import live_runs
 from django_quartz.store.batch import batch_writer
 from django_quartz.store.batch.writes import Claim, EndingWrite, Finished
-from django_quartz.store.claim.due import Due
+from django_quartz.store.claim.due import Due, mend_groups
 from django_quartz.store.claim.plan import plan_claim
 from django_quartz.store.ending import Ending, plan_batch
 from django_quartz.store.ending_afresh import end_runs
@@ -28,6 +29,7 @@ _WATCH_EVERY = timedelta(seconds=5)
 _BATCHES_IN_A_TURN = 3
 _SECONDS_ASIDE_IF_UNREADABLE = 300
 _SECONDS_ASIDE_IF_REFUSED = 5
+_SECONDS_ASIDE_IF_LOCKED = 0.1
 
 
 class Dispatcher:
@@ -45,7 +47,7 @@ class Dispatcher:
     ) -> None:
         self._member, self._announcer, self._launch = member, announcer, launch
         self._clock, self._config = runtime.clock, runtime.config
-        self.agenda = Agenda(member, window)
+        self.agenda = Agendas(member, window)
         self.stragglers = Stragglers(announcer)
         #: By execution id, the runs whose ending isn't stored yet.
         self.runs: dict[int, Run] = {}
@@ -108,20 +110,31 @@ class Dispatcher:
         idle = sum(not run.holds_thread for run in ended) - len(self.runs) - len(self._lingering)
         idle += self._capacity()
         endings = self._plan_endings([run for run in ended if run not in self.stragglers])
-        started = 0
+        agendas, main, started = self.agenda, self.agenda.main, 0
+        if agendas.limited and claim_until:
+            if any(agendas.of(write.firing.job_key) is not main for write in endings):
+                self._write(main, endings, [])  # First, since they free slots.
+                endings = []
+            agendas.look_for_room(self._clock.now())
         for _ in range(_BATCHES_IN_A_TURN):
             if claim_until is None or started >= idle:
                 break
-            if self.agenda.needs_reading(claim_until):
-                self._write(endings, [])  # First, since they change what is due.
+            for agenda in agendas.needing_reading(claim_until):
+                self._write(main, endings, [])  # First, since they change what is due.
                 endings = []
-                self.agenda.read(read_until)
-            claims = self._plan_claims(idle - started, claim_until)
-            if not claims:
+                agenda.read(read_until)
+            has_claims = False
+            for agenda, threads in agendas.share_out(idle - started, claim_until).items():
+                if claims := self._plan_claims(agenda, threads, claim_until):
+                    if agenda is not main:
+                        self._write(main, endings, [])
+                        endings = []
+                    started += self._write(agenda, endings, claims)
+                    endings, has_claims = [], True
+            if not has_claims:
                 break
-            started += self._write(endings, claims)
-            endings = []
-        self._write(endings, [])
+        self._write(main, endings, [])
+        agendas.offer_freed_slots(is_claiming=claim_until is not None)
         return started
 
     def _capacity(self) -> int:
@@ -157,72 +170,76 @@ class Dispatcher:
         writes = plan_batch([(run.firing, run.ending) for run in ended if run.ending])
         for write in writes:
             if write.consequences and write.consequences.change_the_job:
-                self.agenda.outdate(write.consequences.job_id)
+                self.agenda.of(write.firing.job_key).outdate(write.consequences.job_id)
         planned = {write.id for write in writes}
         for run in ended:
             if run.id not in planned:
                 self.stragglers.add([run])
-                self.agenda.outdate(run.firing.job_id or 0)
+                self.agenda.of(run.firing.job_key).outdate(run.firing.job_id or 0)
         return writes
 
-    def _plan_claims(self, idle: int, until: datetime) -> list[Claim]:
+    def _plan_claims(self, agenda: Agenda, idle: int, until: datetime) -> list[Claim]:
         claims: list[Claim] = []
-        while not claims and (taken := self.agenda.take(idle, until)):
+        while not claims and (taken := agenda.take(idle, until)):
             now = self._clock.now()
             for due in taken:
-                if claim := self._plan_claim(due, now):
-                    self.agenda.note_plan(claim)
+                if claim := self._plan_claim(agenda, due, now):
+                    agenda.note_plan(claim)
                     claims.append(claim)
         return claims
 
-    def _plan_claim(self, due: Due, now: datetime) -> Claim | None:
-        if self.agenda.passes_over(due):
+    def _plan_claim(self, agenda: Agenda, due: Due, now: datetime) -> Claim | None:
+        if agenda.passes_over(due):
             return None
         try:
+            if not agenda.takes(due):
+                agenda.set_aside(due.id, due.version, _SECONDS_ASIDE_IF_LOCKED)  # Mending it ends that.
+                mend_groups([due.id])
+                self.agenda.look_again()
+                return None
             if due.is_provisional:
                 if Trigger.objects.filter(pk=due.id).work_out():
-                    self.agenda.look_again()
+                    agenda.look_again()
                 return None
-            return plan_claim(due, self.agenda.reading, self._member, now)
+            return plan_claim(due, agenda.reading, self._member, now, agenda.waited_since(due))
         except Exception as error:  # Say, a time zone that this machine doesn't know.
             if isinstance(error, Error) and not is_refusal(error):
                 raise
-            self.agenda.set_aside(due.id, due.version, _SECONDS_ASIDE_IF_UNREADABLE)
+            agenda.set_aside(due.id, due.version, _SECONDS_ASIDE_IF_UNREADABLE)
             self._announcer.error(f"work out the fire of {due.job_key}:{due.name}", error)
             return None
 
-    def _write(self, endings: list[EndingWrite], claims: list[Claim]) -> int:
+    def _write(self, agenda: Agenda, endings: list[EndingWrite], claims: list[Claim]) -> int:
         """Returns how many runs it started."""
         try:
-            started = self._write_together(endings, claims)
+            started = self._write_together(agenda, endings, claims)
         except Exception as error:
             if not is_refusal(error):
                 raise
             # One of them may be at fault, and mustn't hold up the rest.
             self.stragglers.add(self.runs[write.id] for write in endings)
-            started = sum(self._claim_alone(claim) for claim in claims)
+            started = sum(self._claim_alone(agenda, claim) for claim in claims)
         for run in self.stragglers.store():
             self._release(run, changed_what_is_due=True)
+            self.agenda.look_again()  # Jobs of any group may follow it.
         return started
 
-    def _claim_alone(self, claim: Claim) -> int:
+    def _claim_alone(self, agenda: Agenda, claim: Claim) -> int:
         try:
-            return self._write_together([], [claim])
+            return self._write_together(agenda, [], [claim])
         except Exception as error:
             if not is_refusal(error):
                 raise
-            self.agenda.set_aside(
-                claim.trigger["id"], claim.trigger["version"] - 1, _SECONDS_ASIDE_IF_REFUSED
-            )
+            agenda.set_aside(claim.trigger["id"], claim.trigger["version"] - 1, _SECONDS_ASIDE_IF_REFUSED)
             self._announcer.error(f"claim the fire of {claim.executions[0]['trigger_key']}", error)
             return 0
 
-    def _write_together(self, endings: list[EndingWrite], claims: list[Claim]) -> int:
+    def _write_together(self, agenda: Agenda, endings: list[EndingWrite], claims: list[Claim]) -> int:
         if not endings and not claims:
             return 0
         was_in_doubt = self.in_doubt
         self.in_doubt = was_in_doubt or bool(claims)
-        written = self._write_batch(endings, claims)
+        written = agenda.write(self._write_batch, endings, claims, self._clock.now())
         self.in_doubt = was_in_doubt
 
         now, started, final = self._clock.now(), 0, []
@@ -242,7 +259,7 @@ class Dispatcher:
             for execution_id, row in zip(ids, claim.executions, strict=False):
                 final.append(Finished.of(execution_id, row["job_key"], row["attempt"], row))
         self._announcer.finished(final)
-        self.agenda.note_claims(len(written.won), len(claims) - len(written.won), now)
+        agenda.note_claims(len(written.won), len(claims) - len(written.won), now)
         return started
 
     def _start(self, run: Run) -> None:
@@ -256,6 +273,9 @@ class Dispatcher:
         if run.holds_thread:
             self._lingering.append(run)
             self.on_deadline()
-        if changed_what_is_due or run.firing.overlap_lock:
-            self.agenda.look_again()
-            self.agenda.expect(run.firing.origin.next_fire_time if run.firing.origin else None)
+        agenda = self.agenda.of(run.firing.job_key)
+        if isinstance(agenda, GroupAgenda):
+            agenda.has_freed_slot = True
+        elif changed_what_is_due or run.firing.overlap_lock:
+            agenda.look_again()
+            agenda.expect(run.firing.origin.next_fire_time if run.firing.origin else None)

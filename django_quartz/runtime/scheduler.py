@@ -14,7 +14,6 @@ from django_quartz.declared.collect import Declarations, collect
 from django_quartz.declared.sync import Change
 from django_quartz.errors import SchedulerError
 from django_quartz.jobs.listeners import Listener, SchedulerPlugin
-from django_quartz.models.job_detail import MAX_GROUP
 from django_quartz.models.node import MAX_NODE_NAME
 from django_quartz.runtime.database_clock import DatabaseClock
 from django_quartz.runtime.engine import Engine
@@ -25,7 +24,7 @@ from django_quartz.runtime.shared import Runtime
 from django_quartz.runtime.waiting import wait_interruptibly
 from django_quartz.store.batch.writes import Finished
 from django_quartz.store.membership import Member
-from django_quartz.validation import check_name, explain
+from django_quartz.validation import MAX_GROUP, check_group, check_name, explain
 
 #: Passes come from a system cron each minute, so a fire may wait that long before it is even late.
 _FOR_ONE_PASS = {"MISFIRE_THRESHOLD": 60 + Config.misfire_threshold}
@@ -35,6 +34,7 @@ _FOR_ONE_PASS = {"MISFIRE_THRESHOLD": 60 + Config.misfire_threshold}
 class SchedulerMetadata:
     name: str
     groups: tuple[str, ...]
+    exclude_groups: tuple[str, ...] = ()
     threads: int
     busy_threads: int
     #: Those of the busy ones that a stuck or an abandoned run holds.
@@ -53,22 +53,33 @@ class Scheduler:
     is_long_lived = True
 
     def __init__(
-        self, *, name: str | None = None, groups: Sequence[str] = (), once: bool = False, **settings: Any
+        self,
+        *,
+        name: str | None = None,
+        groups: Sequence[str] = (),
+        exclude_groups: Sequence[str] = (),
+        once: bool = False,
+        **settings: Any,
     ) -> None:
         self.config = load_config(_FOR_ONE_PASS if once else None, **settings)
         name = f"{socket.gethostname()}-{os.getpid()}" if name is None else name
         groups = [groups] if isinstance(groups, str) else groups
+        exclude_groups = [exclude_groups] if isinstance(exclude_groups, str) else exclude_groups
         try:
             check_name("name", name, MAX_NODE_NAME)
             for group in groups:
                 check_name("groups", group, MAX_GROUP)
+            for group in exclude_groups:
+                check_group("exclude_groups", group)
+                if group in groups:
+                    raise ValidationError(f"The group {group!r} is both chosen and excluded. Remove one.")
         except ValidationError as error:
             raise ImproperlyConfigured(explain(error)) from None
         self.is_long_lived &= not once
         #: What starting changed among the declared jobs and calendars.
         self.synced: list[Change] = []
         self._once = once
-        self._member = Member(name, groups, self.config)
+        self._member = Member(name, groups, self.config, exclude_groups)
         self._listeners = Listeners()
         self.runtime = Runtime(self.config, self._make_clock(), self._listeners)
         self._engine: Engine | None = None
@@ -86,6 +97,7 @@ class Scheduler:
         return SchedulerMetadata(
             name=self._member.name,
             groups=tuple(self._member.groups),
+            exclude_groups=tuple(self._member.excluded_groups),
             threads=self.config.threads,
             busy_threads=self._engine.dispatcher.busy_threads if self._engine else 0,
             stuck_threads=self._engine.workers.stuck_threads if self._engine else 0,

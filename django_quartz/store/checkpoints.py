@@ -94,9 +94,11 @@ def release_abandoned_processes(node_id: int, still_going: Collection[int]) -> N
 
 
 def _waits_for_its_node() -> ExecutionQuerySet:
-    """Abandoned runs that keep their overlap lock until their node has killed their process."""
+    """Abandoned runs that keep their overlap lock and slot until their node has killed their process."""
     its_node = Node.objects.members().filter(pk=OuterRef("node_id"))
-    return Execution.objects.blocking().filter(Exists(its_node), in_process=True, status=Status.ABANDONED)
+    # By ids, of which there are few. Given a join, a database may read the history.
+    unsettled = Execution.objects.filter(pk__in=Checkpoint.objects.ids())
+    return unsettled.filter(Exists(its_node), in_process=True, status=Status.ABANDONED)
 
 
 def _remove(execution_id: int) -> None:

@@ -149,11 +149,12 @@ def _follow_ups(firing: Firing, ending: Ending, data: dict[str, Any] | None) -> 
             "data": json.loads(firing.job_data_text) if data is None else data,
         }
     kind = Trigger.Kind.RECOVERY if action is Next.RECOVER else Trigger.Kind.RETRY
+    group = firing.job_key.partition(".")[0]
     attempt = repeat_of(
         firing,
         at=now + timedelta(seconds=ending.instruction.delay),
         now=now,
-        job=JobDetail(pk=firing.job_id, paused=firing.job_paused, retired=firing.job_retired),
+        job=JobDetail(pk=firing.job_id, group=group, paused=firing.job_paused, retired=firing.job_retired),
         kind=kind,
         name=repeat_name(kind, firing.execution_id),
         data=json.loads(firing.trigger_data_text),

@@ -16,6 +16,7 @@ from django_quartz.db import sessions
 from django_quartz.jobs.outcome import Instruction, Status, after_interruption
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.models import Execution, JobDetail, Node
+from django_quartz.models.node import serves
 from django_quartz.store.batch.writes import Finished
 from django_quartz.store.claim.due import Share
 from django_quartz.store.ending import Ending, plan_ending
@@ -32,13 +33,19 @@ _LOST_AT_ONCE = 20
 class Member:
     """This scheduler's place in the cluster."""
 
-    def __init__(self, name: str, groups: Sequence[str], config: Config) -> None:
-        self.name, self.groups, self.config = name, list(groups), config
+    def __init__(
+        self, name: str, groups: Sequence[str], config: Config, excluded_groups: Sequence[str] = ()
+    ) -> None:
+        self.name, self.config = name, config
+        self.groups, self.excluded_groups = list(groups), list(excluded_groups)
         self.token = uuid4().hex
         self.id = 0
         self.started_at: datetime | None = None
         self.declarations: dict[str, Any] = {}
         self._targets_revision = -1
+
+    def serves(self, group: str) -> bool:
+        return serves(group, self.groups, self.excluded_groups)
 
     def join(self) -> None:
         now = db.now()
@@ -50,6 +57,8 @@ class Member:
             pid=os.getpid(),
             threads=self.config.threads,
             groups=self.groups,
+            excluded_groups=self.excluded_groups,
+            group_limits=dict(self.config.group_limits),
             targets=registry.paths(),
             declarations=self.declarations,
             token=self.token,

@@ -46,7 +46,7 @@ def test_it_stores_what_schedule_stores(scheduler):
     schedule(**arguments, group="one")
     schedule_many([{**arguments, "group": "many"}])
     for one, many in rows():
-        assert {key for key in one if one[key] != many[key]} <= {"id", "job_id", "group"}
+        assert {key for key in one if one[key] != many[key]} <= {"id", "job_id", "group", "job_group"}
 
 
 @pytest.mark.parametrize("when", [at(days=2), at(minutes=1), Every(hours=1, repeat=1), "@daily"])

@@ -10,8 +10,9 @@ from typing import Any
 
 from django_quartz.contrib.convert.findings import JavaJob, JavaTrigger, Notes, UnusableFile
 from django_quartz.jobs.values import MAX_DATA_BYTES, UnstorableValue, as_json
-from django_quartz.models.job_detail import MAX_DESCRIPTION, MAX_GROUP
+from django_quartz.models.job_detail import MAX_DESCRIPTION
 from django_quartz.models.trigger import MAX_NAME
+from django_quartz.validation import MAX_GROUP
 
 _MAX_ALL_DATA = 10 * MAX_DATA_BYTES
 #: What a job that mustn't overlap gives up to stay one job.

@@ -37,6 +37,13 @@ class Command(BaseCommand):
         parser.add_argument(
             "--group", action="append", default=[], help="run only this job group; may be repeated"
         )
+        parser.add_argument(
+            "--exclude-group",
+            action="append",
+            default=[],
+            metavar="GROUP",
+            help="leave this job group to other nodes; may be repeated",
+        )
         parser.add_argument("--once", action="store_true", help="run what is due, then exit")
         parser.add_argument(
             "--grace",
@@ -51,7 +58,11 @@ class Command(BaseCommand):
         with _signals() as events, _problems_on_console(), RunLines(self.say) as lines:
             try:
                 scheduler = Scheduler(
-                    name=options["name"], groups=options["group"], once=options["once"], **threads
+                    name=options["name"],
+                    groups=options["group"],
+                    exclude_groups=options["exclude_group"],
+                    once=options["once"],
+                    **threads,
                 )
                 scheduler.add_listener(_Summary(self))
                 if self.verbosity:
@@ -94,13 +105,18 @@ class _Summary(SchedulerListener):
     def scheduler_started(self, scheduler: Scheduler) -> None:
         node, connection = scheduler.metadata, db.connection()
         groups = f"the groups {', '.join(node.groups)}" if node.groups else "all groups"
+        if node.exclude_groups and not node.groups:
+            groups += f" but {', '.join(node.exclude_groups)}"
         self.say(f"Scheduler {node.name} started on {connection.display_name}, for {groups}.")
         self.say(f"  {node.threads} thread(s), {len(list(registry))} registered target(s)")
+        for group, limit in scheduler.config.group_limits.items():
+            self.say(f"  at most {limit:,} run(s) of the group {group} at once, in the whole cluster")
         for change in scheduler.synced:
             self.say(f"  {change}")
         triggers = (
             Trigger.objects.filter(due_at__isnull=False).defer(*Trigger.bulky_fields).order_by("due_at")
         )
+        triggers = triggers.exclude(job__group__in=node.exclude_groups)
         first = (triggers.filter(job__group__in=node.groups) if node.groups else triggers).first()
         if first and first.next_fire_time:
             self.say(f"  next: {first.job.key} at {timezone.localtime(first.next_fire_time):%Y-%m-%d %X %Z}")

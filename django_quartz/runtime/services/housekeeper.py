@@ -11,6 +11,7 @@ from django_quartz.log import logger
 from django_quartz.models import Node
 from django_quartz.runtime.services.announcer import Announcer
 from django_quartz.store.checkpoints import tend_checkpoints
+from django_quartz.store.claim.due import mend_groups
 from django_quartz.store.membership import Member, end_orphans, find_dead, remove_dead
 from django_quartz.store.prune import prune
 
@@ -90,6 +91,8 @@ class Housekeeper:
         """Goes on pruning for about this long, resting as long as it works so that fires come first."""
         history, started = self._member.config.history, time.monotonic()
         if self._pruning is None and started >= self._next_pruning:
+            if self._member.config.group_limits or self._member.excluded_groups:
+                mend_groups()
             self._pruning = prune(db.now() - history)
         while self._pruning is not None and (before := time.monotonic()) < started + seconds:
             if next(self._pruning, None) is None:

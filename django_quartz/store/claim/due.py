@@ -6,11 +6,11 @@ from datetime import UTC, datetime, tzinfo
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, TextField
+from django.db.models import BooleanField, F, OuterRef, Subquery, TextField
 from django.db.models.functions import Cast
 
 from django_quartz import db
-from django_quartz.db.rows import marks
+from django_quartz.db.rows import marks, update_rows
 from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.models import Calendar, JobDetail, Trigger
@@ -95,6 +95,11 @@ class Due(NamedTuple):
         return f"{self.job_group}.{self.job_name}"
 
     @property
+    def rank(self) -> tuple[datetime, int, int]:
+        """Fires start in this order."""
+        return self.due_at, -self.priority, self.id
+
+    @property
     def data_size(self) -> int:
         return len(self.data_text) + len(self.job_data_text) + len(self.superseded_text or "")
 
@@ -115,6 +120,28 @@ class Share(NamedTuple):
     of: int = 1
 
 
+class Scope(NamedTuple):
+    """What a reading is for: one limited group, or those of the node's groups that have no limit."""
+
+    limited_group: str | None = None
+    groups: Collection[str] = ()
+    excluded_groups: Collection[str] = ()
+    limited_groups: Collection[str] = ()
+
+    def conditions(self, job_group: str) -> dict[str, Collection[str]]:
+        """With their parameters. The trigger's copy of the group passes over rows without the join."""
+        wanted = {
+            "t.job_group IN": [self.limited_group] if self.limited_group else [],
+            "t.job_group NOT IN": [*self.limited_groups, *self.excluded_groups],
+            f"{job_group} IN": self.groups,
+            f"{job_group} NOT IN": self.excluded_groups,
+        }
+        return {f"{test} ({marks(names)})": names for test, names in wanted.items() if names}
+
+
+_ALL_GROUPS = Scope()
+
+
 @dataclass
 class Reading:
     triggers: list[Due]
@@ -129,7 +156,7 @@ def read_due(
     until: datetime,
     limit: int,
     *,
-    groups: Collection[str] = (),
+    scope: Scope = _ALL_GROUPS,
     without: Collection[int] = (),
     share: Share | None = None,
     skip_locked: bool = False,
@@ -144,8 +171,8 @@ def read_due(
     ]
     conditions.append(_NOT_BLOCKED_BY_DELETED.format(key=_JOB_KEYS.get(connection.vendor, _JOB_KEY)))
     parameters: list[Any] = [connection.ops.adapt_datetimefield_value(until), *paths, *skipping]
-    if groups:
-        conditions.append(f"j.{connection.ops.quote_name('group')} IN ({marks(groups)})")
+    for condition, groups in scope.conditions(f"j.{connection.ops.quote_name('group')}").items():
+        conditions.append(condition)
         parameters += groups
     if without:
         conditions.append(f"t.id NOT IN ({marks(without)})")
@@ -160,12 +187,27 @@ def read_due(
         rows = cursor.fetchall()
     zone = UTC if connection.vendor == "postgresql" else connection.timezone
     triggers = [_due(list(row), zone) for row in rows]
-    triggers.sort(key=lambda due: (due.due_at, -due.priority, due.id))
+    triggers.sort(key=lambda due: due.rank)
 
     # Read after the triggers: an edit that these miss has changed the triggers' versions.
     calendars = Calendar.objects.with_bases({due.calendar_id for due in triggers if due.calendar_id})
     parent_ids = {due.parent_id for due in triggers if due.parent_id}
     return Reading(triggers, calendars, read_origins(parent_ids) if parent_ids else {})
+
+
+def mend_groups(ids: Collection[int] | None = None) -> None:
+    """Corrects triggers' copies of their job's group, as after raw SQL. It passes over locked rows."""
+    if ids is None:
+        ids = Trigger.objects.filter(due_at__lte=db.now()).exclude(job_group=F("job__group")).ids()
+    its_group = JobDetail.objects.filter(pk=OuterRef("job")).values("group")
+    for batch in db.batches(ids):
+        with db.transaction():
+            rows = Trigger.objects.filter(pk__in=batch).locked(skip_locked=True)
+            # Read apart from the update, in which MySQL would wait for the jobs' locks.
+            mended = rows.values_list("pk", "version", Subquery(its_group))
+            update_rows(
+                Trigger, [{"id": pk, "version": old + 1, "job_group": group} for pk, old, group in mended]
+            )
 
 
 def with_large_data(triggers: Sequence[Due]) -> list[Due]:

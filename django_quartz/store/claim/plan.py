@@ -24,7 +24,10 @@ from django_quartz.store.membership import Member
 _RUNNING, _REGULAR, _RECOVERY = Status.RUNNING.value, Trigger.Kind.REGULAR.value, Trigger.Kind.RECOVERY.value
 
 
-def plan_claim(due: Due, reading: Reading, node: Member, now: datetime) -> Claim:
+def plan_claim(
+    due: Due, reading: Reading, node: Member, now: datetime, full_since: datetime | None = None
+) -> Claim:
+    """`full_since` is for a fire that has waited for a slot: since when its group has been full."""
     target, job_data_text = _work(due)
     options = registry.resolve(target).options
     if due.overrides:
@@ -32,10 +35,11 @@ def plan_claim(due: Due, reading: Reading, node: Member, now: datetime) -> Claim
     pending = Fire(due.next_fire_time, due.next_nominal_time)
     may_skip = options.overlap == "skip" and due.original_time is None
     # A fire inside a run is skipped however late we see it, so it isn't a misfire.
-    in_run = _run_at(due.job_id, pending.time) if may_skip else None
-    step, why_missed = _step(due, pending, reading, node, pending.time if in_run else now)
+    in_run = _run_at(due.job_id, pending.time, full_since) if may_skip else None
+    judged_at = _before_the_wait(due, pending, options, node, full_since, now) if full_since else now
+    step, why_missed = _step(due, pending, reading, node, pending.time if in_run else judged_at)
     if may_skip and step.run and step.run != pending:
-        in_run = _run_at(due.job_id, step.run.time)
+        in_run = _run_at(due.job_id, step.run.time, full_since)
 
     runs = step.run is not None and not in_run
     trigger = _moved_trigger(due, step, runs, now)
@@ -51,11 +55,30 @@ def plan_claim(due: Due, reading: Reading, node: Member, now: datetime) -> Claim
     if runs:
         executions.append(running)
     elif step.run:
-        executions.append(_not_run(running, Status.SKIPPED, f"Fell due during run #{in_run} of this job."))
+        during = (
+            "during run #{} of this job, or its wait for a slot"
+            if full_since
+            else "during run #{} of this job"
+        )
+        executions.append(_not_run(running, Status.SKIPPED, f"Fell due {during.format(in_run)}."))
 
     # A backlog that runs fire by fire is one misfire, which is told at its end.
-    misfired = bool(why_missed) and not (step.following and _is_misfire(due, step.following, node, now))
+    misfired = bool(why_missed) and not (step.following and _is_misfire(due, step.following, node, judged_at))
     return Claim(trigger, due.job_id, due.job_version, executions, firing if runs else None, misfired)
+
+
+def _before_the_wait(
+    due: Due, pending: Fire, options: JobOptions, node: Member, full_since: datetime, now: datetime
+) -> datetime:
+    """When the fire would have started but for its group's limit. Its lateness is judged as of then."""
+    if options.overlap == "wait" and not due.original_time and _is_misfire(due, pending, node, now):
+        runs = Execution.objects.filter(job=due.job_id, started_at__isnull=False).order_by("-id")
+        ends = runs.values_list("finished_at", flat=True)
+        end_of_its_time = ends.filter(started_at__lte=pending.time).first()
+        # It fell due during a run of its own job, and would have waited for that job's runs anyway.
+        if end_of_its_time and end_of_its_time > pending.time:
+            return max(full_since, ends.first() or now)
+    return max(full_since, pending.time)
 
 
 def _work(due: Due) -> tuple[str, str]:
@@ -243,9 +266,11 @@ def _not_run(running: Columns, status: Status, reason: str) -> Columns:
     return running | times | {"status": status.value, "reason": reason, "overlap_lock": None}
 
 
-def _run_at(job_id: int, instant: datetime) -> int | None:
-    """The id of the run of this job that `instant` fell inside."""
+def _run_at(job_id: int, instant: datetime, full_since: datetime | None) -> int | None:
+    """The id of the run of this job that `instant` fell inside. A run's wait for a slot is part of it."""
     begun = Q(started_at__lte=instant) | Q(scheduled_time=instant, started_at__isnull=False)
+    if full_since and full_since <= instant:
+        begun |= Q(due_at__lte=instant, started_at__isnull=False)
     runs = Execution.objects.filter(begun, job=job_id).order_by("-id").values_list("id", "finished_at")
     run_id, finished_at = runs.first() or (None, None)
     return run_id if finished_at is None or finished_at > instant else None

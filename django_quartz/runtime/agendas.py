@@ -1,0 +1,138 @@
+"""A node's agendas: one for each limited group, so that it is in nobody's way, and one for the rest."""
+
+import time
+from collections import Counter
+from datetime import datetime
+
+from django_quartz import db
+from django_quartz.runtime.agenda import AT_ONCE, Agenda
+from django_quartz.store.batch.writes import BatchWriter, Claim, EndingWrite, Written
+from django_quartz.store.claim.due import Due, Scope
+from django_quartz.store.claim.slots import Room, claim_slots, find_room
+from django_quartz.store.membership import Member
+
+#: Filling a slot takes several round trips. While other fires are due, short runs mustn't cause more.
+_SECONDS_BETWEEN_REFILLS = 0.1
+
+
+class GroupAgenda(Agenda):
+    """Of a limited group. It reads only when there is room, and afresh for each slot, to keep the order."""
+
+    def __init__(self, member: Member, window: int, group: str) -> None:
+        config = member.config
+        super().__init__(member, min(window, config.threads, config.group_limits[group]), Scope(group))
+        self.room = Room()
+        #: When `room` was found, on the monotonic clock. None if it is out of date.
+        self.looked_at: float | None = None
+        #: One of this node's runs has left its slot since.
+        self.has_freed_slot = False
+
+    def forget(self) -> None:
+        super().forget()
+        self.looked_at = None
+
+    def takes(self, due: Due) -> bool:
+        return due.job_group == self.scope.limited_group
+
+    def waited_since(self, due: Due) -> datetime | None:
+        return self.room.waited_since(due)
+
+    def needs_look(self, now: datetime, *, others_are_due: bool) -> bool:
+        if self.looked_at is None or (not self.room.free and self._next_look() <= now):
+            return True
+        has_rested = time.monotonic() - self.looked_at >= _SECONDS_BETWEEN_REFILLS
+        return self.has_freed_slot and (has_rested or not others_are_due)
+
+    def use(self, room: Room) -> None:
+        self.forget()
+        self.room, self.looked_at, self.has_freed_slot = room, time.monotonic(), False
+
+    def needs_reading(self, now: datetime) -> bool:
+        return bool(self.room.free) and super().needs_reading(now)
+
+    def next_moment(self) -> datetime:
+        if self.looked_at is None or self.has_freed_slot:
+            return AT_ONCE
+        return super().next_moment() if self.room.free else self._next_look()
+
+    def first_due(self, count: int, now: datetime) -> list[Due]:
+        return super().first_due(min(count, len(self.room.free)), now)
+
+    def write(
+        self, writer: BatchWriter, endings: list[EndingWrite], claims: list[Claim], now: datetime
+    ) -> Written:
+        assert not endings
+        return claim_slots(writer, self.room, claims, now)
+
+    def note_claims(self, won: int, lost: int, now: datetime) -> None:
+        self._share_may_be_stale = False  # Nodes that shared out the waiting fires would upset their order.
+        super().note_claims(won, lost, now)
+        if lost and self._lost_in_a_row > 2:
+            self.room = Room(note_again_at=self._complete_until)
+        elif lost:
+            self.room = Room()
+
+    def _next_look(self) -> datetime:
+        return AT_ONCE if self.room.left else self.room.note_again_at
+
+
+class Agendas:
+    def __init__(self, member: Member, window: int) -> None:
+        self._config = member.config
+        limits = member.config.group_limits
+        scope = Scope(None, member.groups, member.excluded_groups, list(limits))
+        self.main = Agenda(member, window, scope)
+        self.limited = {group: GroupAgenda(member, window, group) for group in limits if member.serves(group)}
+        self._all = [self.main, *self.limited.values()]
+        #: Groups that were full until one of this node's runs ended.
+        self._to_fill: list[GroupAgenda] = []
+
+    def of(self, job_key: str) -> Agenda:
+        return self.limited.get(job_key.partition(".")[0], self.main) if self.limited else self.main
+
+    def forget(self) -> None:
+        for agenda in self._all:
+            agenda.forget()
+
+    def look_again(self) -> None:
+        for agenda in self._all:
+            agenda.look_again()
+
+    def next_moment(self) -> datetime:
+        """When there may be something to do."""
+        return min(agenda.next_moment() for agenda in self._all)
+
+    def needing_reading(self, now: datetime) -> list[Agenda]:
+        return [agenda for agenda in self._all if agenda.needs_reading(now)]
+
+    def share_out(self, threads: int, now: datetime) -> dict[Agenda, int]:
+        """How many of the idle threads each gets, by their fires' due times and priorities."""
+        if not self.limited:
+            return {self.main: threads}
+        due = [(each, agenda) for agenda in self._all for each in agenda.first_due(threads, now)]
+        due.sort(key=lambda pair: pair[0].rank)
+        return Counter(agenda for _, agenda in due[:threads])
+
+    def look_for_room(self, now: datetime) -> None:
+        others_are_due = self.main.next_moment() <= now
+        groups = [
+            group
+            for group, each in self.limited.items()
+            if each.needs_look(now, others_are_due=others_are_due)
+        ]
+        for group, room in find_room(groups, self._config, now).items() if groups else ():
+            agenda = self.limited[group]
+            if agenda.has_freed_slot and room.full_since:
+                self._to_fill.append(agenda)
+            agenda.use(room)
+
+    def offer_freed_slots(self, *, is_claiming: bool) -> None:
+        """Tells the other nodes of slots that this one has freed and not filled."""
+        is_news = any(agenda.room.left for agenda in self._to_fill)
+        self._to_fill.clear()
+        for agenda in self.limited.values():
+            if agenda.has_freed_slot and not is_claiming:
+                is_news, agenda.has_freed_slot = True, False
+                agenda.forget()
+        if is_news:
+            db.wake_schedulers()
