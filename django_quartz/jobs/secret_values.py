@@ -66,7 +66,7 @@ class SecretValues:
 
     def _hide_in(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.hide(key): self._hide_in(item) for key, item in value.items()}
+            return {key: self._hide_in(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._hide_in(item) for item in value]
         return self.hide(value) if isinstance(value, str) else value

@@ -53,12 +53,12 @@ _STEMS = (
     *("pass", "pw", "pswd", "secret", "token", "cred", "cookie", "auth", "dsn", "key", "jwt", "bearer"),
     *("otp", "sessionid", "conn", "://"),
 )
-# In each of these, the one group that matches is the secret.
+# In each of these, the one group that matches is the secret. None may backtrack far: data can be long.
 _IN_TEXT = re.compile(
-    r"""://[^\s/:@\["]{0,200}:(?!\d+[/?#,])([^\s@"]{1,500}(?:@[^\s@/",]{0,100}){0,5})@"""
-    r"|://([\w•-]{20,500}|•+\d*•+)@"
+    r"""://[^\s/:@\["]*+:(?!\d+[/?#,])((?:(?!://)[^\s@"])++(?:@[^\s@/",]*+){0,5})@"""
+    r"|://([\w-]{20,}+|•[•\d]++)@"
     r"|://(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w•/-]+)"
-    r"|PRIVATE KEY-----\s*([^-]*[^-\s])"
+    r"|BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+((?:[^\s-]|\s++(?!-----)|-(?!----))++)"
 )
 _NAME_IN_TEXT = re.compile(
     r"""(?<![\w.-])(?:(--[\w-]+) +(?!-)|([\w.-]+)(?:=| = |["']: *(?=["']))|^([\w-]+): +)""", re.MULTILINE

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from copy import copy
+from typing import Any
 
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from django_quartz.jobs.secret_values import SecretValues
+from django_quartz.jobs.values import as_map
 from django_quartz.models.execution import Execution
 from django_quartz.models.job_detail import JobDetail
 
@@ -40,9 +42,21 @@ def mask_summaries(runs: Iterable[Execution | None]) -> None:
 
 
 def secrets_of_runs(ids: Collection[int]) -> SecretValues:
-    rows = Execution.objects.filter(pk__in=ids).order_by()
-    texts = rows.values_list(*(Cast(name, TextField()) for name in _DATA))
-    return SecretValues(*{text for row in texts for text in row if text})
+    secrets = SecretValues()
+    latest: dict[tuple[str, str], dict[str, Any]] = {}
+    for row in Execution.objects.filter(pk__in=ids).order_by().values("job_key", *_DATA):
+        for name in _DATA:
+            # A job's runs mostly have the same data, and what is large is slow to search.
+            data, before = as_map(row[name]), latest.get((row["job_key"], name), {})
+            secrets.add(
+                {key: value for key, value in data.items() if _is_small(value) or value != before.get(key)}
+            )
+            latest[row["job_key"], name] = data
+    return secrets
+
+
+def _is_small(value: Any) -> bool:
+    return isinstance(value, str) and len(value) < 200
 
 
 def _may_quote_data(run: Execution) -> bool:

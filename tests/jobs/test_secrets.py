@@ -67,6 +67,12 @@ def test_a_password_in_a_url_may_have_any_sign():
     assert masked("amqp://ann:a/b+c=@mq/") == f"amqp://ann:{MASK}@mq/"
 
 
+@pytest.mark.parametrize("piece", [" ", "•", "://a:", "a@", "token='", "--a "])
+def test_a_megabyte_of_awkward_text_is_searched_to_its_end(piece):
+    text = f"-----BEGIN PRIVATE KEY-----{' ' * 200_000}----- ://{piece * (800_000 // len(piece))}"
+    assert masked(f"{text}'\n?password=hush").endswith(f"?password={MASK}")
+
+
 def test_a_whole_subtree_or_number_is_one_secret():
     data = {"credentials": {"user": "ann", "code": [1]}, "password": 1234, "tokens": ["a"]}
     assert masked(data) == dict.fromkeys(data, MASK)
