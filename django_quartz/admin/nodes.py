@@ -7,16 +7,20 @@ from django.utils.translation import gettext_lazy as _
 from django_quartz.admin.lists import BULK_OF_RUN
 from django_quartz.admin.model_admin import ReadOnlyAdmin
 from django_quartz.health import Cluster
-from django_quartz.models import Execution
+from django_quartz.models import Execution, Node
 from django_quartz.models.masked_runs import mask_summaries
 from django_quartz.templatetags.quartz_admin import brief_moment, moment, state_cell
 
 
 class NodeAdmin(ReadOnlyAdmin):
-    list_display = ("name", "state_", "heartbeat", "busy", "groups_", "host", "pid_", "started")
+    list_display = ("name", "state_", "heartbeat", "busy", "groups_", "slots", "host", "pid_", "started")
     list_defer = ("targets", "declarations")
     ordering = ("name", "started_at")
     live_template = "node/status.html"
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        has_limits = any(Node.objects.values_list("group_limits", flat=True))
+        return [name for name in self.list_display if has_limits or name != "slots"]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"cluster": Cluster(), **(extra_context or {})})
@@ -36,7 +40,11 @@ class NodeAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("groups"))
     def groups_(self, node: Any) -> Any:
-        return ", ".join(node.groups) or _("All")
+        return _groups_of(node)
+
+    @admin.display(description=_("slots taken"))
+    def slots(self, node: Any) -> str:
+        return _slots_of(node, node.cluster) or "-"
 
     @admin.display(description=_("process id"), ordering="pid")
     def pid_(self, node: Any) -> str:
@@ -59,5 +67,17 @@ class NodeAdmin(ReadOnlyAdmin):
             "now": cluster.now,
             "state": cluster.node_state(row),
             "threads": cluster.threads(row),
+            "groups": _groups_of(row),
+            "slots": _slots_of(row, cluster),
             "running": running,
         }
+
+
+def _groups_of(node: Node) -> str:
+    if node.excluded_groups and not node.groups:
+        return _("All but %(groups)s") % {"groups": ", ".join(node.excluded_groups)}
+    return ", ".join(node.groups) or str(_("All"))
+
+
+def _slots_of(node: Node, cluster: Cluster) -> str:
+    return ", ".join(map(str, cluster.slots.limits_of(node)))

@@ -8,19 +8,21 @@ from typing import Any, NamedTuple
 
 from django.db.models import Case, Q
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from django_quartz import db
 from django_quartz.conf import load_config
 from django_quartz.health import runs
 from django_quartz.health.nodes import Nodes, Threads, none_alive, silence
+from django_quartz.health.slots import Limit, Slots
 from django_quartz.health.state import State, joined
 from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
 from django_quartz.models.trigger_queryset import job_is_running
 
 
 class Obstacle(NamedTuple):
-    #: What is meant to be: "complete", "retired", "paused" or "blocked". What someone should see to:
-    #: "unreadable", "no_node", "silent", "no_code", "no_group", "standby", "stalled", "stuck" or "busy".
+    #: What is meant to be: "complete", "retired", "paused", "blocked" or "slot". What someone should see
+    #: to: "unreadable", "no_node", "silent", "no_code", "no_group", "standby", "stalled", "stuck" or "busy".
     kind: str
     sentence: str
     #: The run in the way, if there is one.
@@ -28,7 +30,7 @@ class Obstacle(NamedTuple):
 
     @property
     def is_alarming(self) -> bool:
-        return self.kind not in ("complete", "retired", "paused", "blocked")
+        return self.kind not in ("complete", "retired", "paused", "blocked", "slot")
 
 
 class Problem(NamedTuple):
@@ -104,7 +106,23 @@ class Cluster:
             return self._waiting_for(run, trigger)
         if trigger.counted_from and (own := self._own_run_or_retry(trigger)):
             return own
-        return self._lack_of_threads(able) if trigger.due_at and trigger.due_at <= self.now else None
+        if trigger.due_at is None or trigger.due_at > self.now:
+            return None
+        if limit := self.slots.full(trigger.job.group, able):
+            return self._lack_of_slots(limit)
+        obstacle = self._lack_of_threads(able)
+        if obstacle is None and self.slots.is_refilling(trigger.job.group, trigger.due_at):
+            sentence = _("It waits its turn for a slot of the group %(group)s.")
+            return Obstacle("slot", sentence % {"group": trigger.job.group})
+        return obstacle
+
+    @cached_property
+    def slots(self) -> Slots:
+        return Slots(self.now, self.members)
+
+    def waits_for_slot(self) -> Q:
+        """For a query of triggers. Such a wait is no trouble, however long."""
+        return self.slots.waiting([node for node in self.nodes if _takes_work(node)])
 
     def is_blocked(self, job: JobDetail) -> bool:
         """Whether a run keeps it from firing. A lack of nodes comes first."""
@@ -216,6 +234,28 @@ class Cluster:
             return Obstacle("blocked", _("It waits for the next attempt at its last fire."))
         return None
 
+    def _lack_of_slots(self, limit: Limit) -> Obstacle:
+        sentence = (
+            ngettext(
+                "It waits for a slot: the group %(group)s is limited to %(limit)d run at once.",
+                "It waits for a slot: the group %(group)s is limited to %(limit)d runs at once.",
+                limit.limit,
+            )
+            % limit._asdict()
+        )
+        holders = self.slots.holders(limit.group)
+        for run in self.orphans_first(run for run in self.running if run.pk in holders):
+            if self._nodes.has_lost(run):
+                held = _("Its run #%(run)s holds one until a live node takes it for dead.") % {"run": run.pk}
+                return Obstacle("silent", joined(sentence, self._nodes.silence_of(run), held), run.pk)
+            if run.is_stuck:
+                held = _("Run #%(run)s holds one and is stuck, and its page says what to do.") % {
+                    "run": run.pk
+                }
+                return Obstacle("stuck", joined(sentence, held), run.pk)
+        oldest = _("Run #%(run)s has held one the longest.") % {"run": holders[0]}
+        return Obstacle("slot", joined(sentence, oldest), holders[0])
+
     def _lack_of_threads(self, nodes: list[Node]) -> Obstacle | None:
         threads = [self._nodes.threads(node) for node in nodes]
         if not all(each.is_full for each in threads):
@@ -227,10 +267,11 @@ class Cluster:
 
     def _first_unexplained(self) -> Trigger | None:
         late = self.now - timedelta(seconds=load_config().misfire_threshold)
-        triggers = Trigger.objects.filter(~job_is_running(), due_at__lt=late)
+        triggers = Trigger.objects.filter(~job_is_running(), due_at__lt=late).exclude(self.waits_for_slot())
         for node in self.nodes:
             if self._nodes.threads(node).is_full and not node.in_standby:
                 its_groups = Q(job__group__in=node.groups) if node.groups else Q()
+                its_groups &= ~Q(job__group__in=node.excluded_groups)
                 triggers = triggers.exclude(its_groups, job__target__in=node.targets)
         return triggers.defer(*Trigger.bulky_fields).order_by("due_at").first()
 

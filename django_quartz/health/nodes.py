@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from django_quartz.health.slots import differing_limits
 from django_quartz.health.state import State, joined, stamp
 from django_quartz.models import Execution, Node
 from django_quartz.models.node import usable_threads
@@ -78,6 +79,9 @@ class Nodes:
             return State("stuck", sentence, is_alarming=True)
         if node.in_standby:
             return State("standby", _("It starts no runs: it is in standby or shutting down."))
+        if groups := differing_limits(node, self.alive):
+            sentence = _("Its limit for %(groups)s differs from another node's. Each keeps to its own.")
+            return State("alive", sentence % {"groups": ", ".join(groups)})
         return State("alive")
 
     def silence_of(self, run: Execution) -> str:

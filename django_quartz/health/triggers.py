@@ -70,7 +70,7 @@ def _live_state(trigger: Trigger, cluster: Cluster) -> State:
         return State("waiting")
     if trigger.due_at and cluster.is_blocked(trigger.job):
         name = "blocked"
-    elif obstacle.is_alarming:
+    elif obstacle.is_alarming or obstacle.kind == "slot":
         name = "waiting"
     else:
         name = obstacle.kind

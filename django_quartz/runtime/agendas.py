@@ -2,17 +2,19 @@
 
 import time
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django_quartz import db
 from django_quartz.runtime.agenda import AT_ONCE, Agenda
 from django_quartz.store.batch.writes import BatchWriter, Claim, EndingWrite, Written
 from django_quartz.store.claim.due import Due, Scope
-from django_quartz.store.claim.slots import Room, claim_slots, find_room
+from django_quartz.store.claim.slots import Room, claim_slots, find_room, older_fire_of_others
 from django_quartz.store.membership import Member
 
 #: Filling a slot takes several round trips. While other fires are due, short runs mustn't cause more.
 _SECONDS_BETWEEN_REFILLS = 0.1
+#: A slot is left for another node for this many polls, and if that one doesn't come, again after so many.
+_POLLS_TO_GIVE_WAY, _POLLS_BETWEEN_OFFERS = 1.5, 15
 
 
 class GroupAgenda(Agenda):
@@ -26,6 +28,8 @@ class GroupAgenda(Agenda):
         self.looked_at: float | None = None
         #: One of this node's runs has left its slot since.
         self.has_freed_slot = False
+        #: The trigger for which it last left a slot to other nodes, and when.
+        self._offer = 0, AT_ONCE
 
     def forget(self) -> None:
         super().forget()
@@ -50,6 +54,20 @@ class GroupAgenda(Agenda):
     def needs_reading(self, now: datetime) -> bool:
         return bool(self.room.free) and super().needs_reading(now)
 
+    def give_way(self, now: datetime) -> None:
+        """Leaves the room to a fire that has waited longer, and that only other nodes can run."""
+        first = self.first_due(1, now)
+        older = older_fire_of_others(first[0], now) if first and self.waited_since(first[0]) else None
+        if older is None:
+            return
+        poll = timedelta(seconds=self._member.config.poll_interval)
+        if older != self._offer[0] or now - self._offer[1] > poll * _POLLS_BETWEEN_OFFERS:
+            self._offer = older, now
+            db.wake_schedulers()
+        until = self._offer[1] + poll * _POLLS_TO_GIVE_WAY
+        if now < until:
+            self.room = Room(look_again_at=until)
+
     def next_moment(self) -> datetime:
         if self.looked_at is None or self.has_freed_slot:
             return AT_ONCE
@@ -68,12 +86,12 @@ class GroupAgenda(Agenda):
         self._share_may_be_stale = False  # Nodes that shared out the waiting fires would upset their order.
         super().note_claims(won, lost, now)
         if lost and self._lost_in_a_row > 2:
-            self.room = Room(note_again_at=self._complete_until)
+            self.room = Room(look_again_at=self._complete_until)
         elif lost:
             self.room = Room()
 
     def _next_look(self) -> datetime:
-        return AT_ONCE if self.room.left else self.room.note_again_at
+        return AT_ONCE if self.room.left else self.room.look_again_at
 
 
 class Agendas:

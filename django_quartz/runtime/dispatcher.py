@@ -123,6 +123,8 @@ class Dispatcher:
                 self._write(main, endings, [])  # First, since they change what is due.
                 endings = []
                 agenda.read(read_until)
+                if isinstance(agenda, GroupAgenda):
+                    agenda.give_way(self._clock.now())
             has_claims = False
             for agenda, threads in agendas.share_out(idle - started, claim_until).items():
                 if claims := self._plan_claims(agenda, threads, claim_until):

@@ -309,3 +309,31 @@ def test_the_manual_scheduler_keeps_to_the_limit(db):
         runs = scheduler.advance(hours=1)
     assert statuses(runs) == ["succeeded"] * 3
     assert [run.started_at for run in runs] == [at(minutes=2), at(minutes=12), at(minutes=22)]
+
+
+@pytest.fixture
+def newer_release(node):
+    """A node that alone has the code of "b", which waits ahead of "c" while another node runs "a"."""
+    for seconds, name in enumerate("abc"):
+        queue(name, at(seconds=seconds))
+    JobDetail.objects.filter(name="b").update_locked(target="newer.release")
+    newer = node()
+    Node.objects.filter(pk=newer.member.id).update(targets=["newer.release"])
+    return newer
+
+
+def test_a_slot_is_left_for_an_older_fire_that_only_another_node_can_run(node, newer_release, looks):
+    only = node()
+    only.poll()
+    only.wait(seconds=5)
+    assert looks(lambda: only.end("a"))
+    assert only.poll() == []
+    assert only.wait(seconds=1) == ["c"]  # That node didn't come for it.
+
+
+def test_no_slot_is_left_for_a_node_in_standby(node, newer_release):
+    Node.objects.filter(pk=newer_release.member.id).update(in_standby=True)
+    only = node()
+    only.poll()
+    only.wait(seconds=5)
+    assert only.end("a") == ["c"]

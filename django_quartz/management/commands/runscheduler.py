@@ -21,9 +21,10 @@ from django_quartz.jobs.listeners import SchedulerListener
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.log import logger
 from django_quartz.management.run_lines import RunLines
-from django_quartz.models import Trigger
+from django_quartz.models import JobDetail, Trigger
 from django_quartz.runtime.scheduler import Scheduler
 from django_quartz.runtime.waiting import wait_interruptibly
+from django_quartz.validation import suggestion
 
 _CLOSED = 0
 
@@ -113,6 +114,10 @@ class _Summary(SchedulerListener):
             self.say(f"  at most {limit:,} run(s) of the group {group} at once, in the whole cluster")
         for change in scheduler.synced:
             self.say(f"  {change}")
+        for group in dict.fromkeys([*node.groups, *node.exclude_groups, *scheduler.config.group_limits]):
+            if not JobDetail.objects.filter(group=group).exists():
+                known = JobDetail.objects.order_by("group").values_list("group", flat=True).distinct()[:1000]
+                self.say(f"  no job has the group {group!r} so far.{suggestion(group, known)}")
         triggers = (
             Trigger.objects.filter(due_at__isnull=False).defer(*Trigger.bulky_fields).order_by("due_at")
         )

@@ -1,18 +1,19 @@
 """GROUP_LIMITS: which of a group's slots are free, and claims that take them."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Q, Subquery
 
 from django_quartz import db
 from django_quartz.conf import Config
 from django_quartz.db.rows import insert_rows, update_rows
 from django_quartz.jobs.outcome import Status
-from django_quartz.models import Checkpoint, Execution, Slot
+from django_quartz.jobs.targets.registry import registry
+from django_quartz.models import Checkpoint, Execution, JobDetail, Node, Slot, Trigger
+from django_quartz.models.trigger_queryset import job_is_running
 from django_quartz.store.batch.writes import BatchWriter, Claim, Written
 from django_quartz.store.claim.due import Due
 
@@ -36,6 +37,19 @@ class _Seen(NamedTuple):
     freed_at: datetime | None
 
 
+class Occupancy(NamedTuple):
+    #: By number.
+    slots: list[_Seen]
+    #: The ids of the runs that take the group's room, from the oldest.
+    runs: list[int]
+
+    @property
+    def note(self) -> tuple[datetime, datetime | None]:
+        """The latest: when it was made, and since when the group had then been full."""
+        notes = [(slot.noted_at or _NEVER, slot.full_since) for slot in self.slots]
+        return max(notes, key=lambda note: (note[0], note[1] or _NEVER), default=(_NEVER, None))
+
+
 @dataclass
 class Room:
     """What one look found of a limited group. A stale one is harmless, because its claims fail."""
@@ -47,38 +61,60 @@ class Room:
     full_since: datetime | None = None
     full_until: datetime = _NEVER
     #: While it is full: when to look again, so that the wait isn't taken for downtime.
-    note_again_at: datetime = _NEVER
+    look_again_at: datetime = _NEVER
 
     def waited_since(self, due: Due) -> datetime | None:
         """Since when the group has been full, if that has held this fire back."""
         return self.full_since if due.due_at <= self.full_until else None
 
 
-def find_room(groups: Collection[str], config: Config, now: datetime) -> dict[str, Room]:
-    slots = _read_slots(groups)
-    # Runs that began before the limit was set, or on a node without it, take room too.
-    in_slots = {slot.execution_id for slot in slots}
-    running = Execution.objects.running().values_list("pk", "job_key")
-    taken = Counter(key.partition(".")[0] for pk, key in running if pk not in in_slots)
-    taken.update(slot.group for slot in slots if slot.is_taken)
+def read_occupancy(groups: Collection[str]) -> dict[str, Occupancy]:
+    its_run = Execution.objects.filter(pk=OuterRef("execution_id")).exclude(status__in=_ENDED_FROM_OUTSIDE)
+    rows = Slot.objects.filter(group__in=groups).annotate(
+        is_taken=Exists(Checkpoint.objects.filter(pk=OuterRef("execution_id"))),
+        freed_at=Subquery(its_run.values("finished_at")),
+    )
+    every = sorted(map(_Seen._make, rows.values_list(*_Seen._fields)), key=lambda slot: slot.number)
+    # Runs that began before the limit was set, or on a node without it, have no slot but take room too.
+    running = list(Execution.objects.running().values_list("pk", "job_key"))
+    found = {}
+    for group in groups:
+        slots = [slot for slot in every if slot.group == group]
+        runs = {pk for pk, key in running if key.partition(".")[0] == group}
+        runs |= {slot.execution_id for slot in slots if slot.is_taken}
+        found[group] = Occupancy(slots, sorted(runs))
+    return found
 
-    stored = {(slot.group, slot.number) for slot in slots}
-    missing = [
-        {"group": group, "number": number, "execution_id": 0}
-        for group in groups
-        for number in range(min(config.group_limits[group], taken[group] + config.threads))
-        if (group, number) not in stored
-    ]
+
+def find_room(groups: Collection[str], config: Config, now: datetime) -> dict[str, Room]:
+    """Also makes the slots that this node may need next, and notes which groups are full."""
+    found = read_occupancy(groups)
+    missing = []
+    for group, (slots, runs) in found.items():
+        wanted = range(min(config.group_limits[group], len(runs) + config.threads))
+        numbers = sorted(set(wanted) - {slot.number for slot in slots})
+        missing += [{"group": group, "number": number, "execution_id": 0} for number in numbers]
     if missing:
         is_mysql = db.connection().vendor == "mysql"
         insert_rows(
             Slot, missing, "ON DUPLICATE KEY UPDATE id = id" if is_mysql else "ON CONFLICT DO NOTHING"
         )
-        slots = _read_slots(groups)
-    return {
-        group: _room(group, [slot for slot in slots if slot.group == group], taken[group], config, now)
-        for group in groups
-    }
+        found = read_occupancy(groups)
+    return {group: _room(group, occupancy, config, now) for group, occupancy in found.items()}
+
+
+def older_fire_of_others(due: Due, now: datetime) -> int | None:
+    """The id of a trigger ahead of this one in its group, whose code only other nodes have."""
+    nodes = Node.objects.members().filter(in_standby=False, dispatcher_stalled=False)
+    columns = "targets", "groups", "excluded_groups", "dead", "last_heartbeat", "timeout"
+    able = [node for node in nodes.only(*columns) if node.is_alive(now) and node.serves(due.job_group)]
+    targets = {target for node in able for target in node.targets} - set(registry.paths())
+    if not targets:
+        return None
+    ahead = Q(due_at__lt=due.due_at) | Q(due_at=due.due_at, priority__gt=due.priority)
+    its_job = JobDetail.objects.filter(pk=OuterRef("job"), target__in=targets)
+    triggers = Trigger.objects.filter(ahead, Exists(its_job), ~job_is_running(), job_group=due.job_group)
+    return triggers.order_by("due_at", "-priority", "pk").values_list("pk", flat=True).first()
 
 
 def claim_slots(write: BatchWriter, room: Room, claims: Sequence[Claim], now: datetime) -> Written:
@@ -114,26 +150,18 @@ def _first_that_fit(claims: Sequence[Claim], slots: int) -> Sequence[Claim]:
     return claims[: runs[slots]] if len(runs) > slots else claims
 
 
-def _read_slots(groups: Collection[str]) -> list[_Seen]:
-    its_run = Execution.objects.filter(pk=OuterRef("execution_id")).exclude(status__in=_ENDED_FROM_OUTSIDE)
-    slots = Slot.objects.filter(group__in=groups).annotate(
-        is_taken=Exists(Checkpoint.objects.filter(pk=OuterRef("execution_id"))),
-        freed_at=Subquery(its_run.values("finished_at")),
-    )
-    return sorted(map(_Seen._make, slots.values_list(*_Seen._fields)), key=lambda slot: slot.number)
-
-
-def _room(group: str, slots: list[_Seen], taken: int, config: Config, now: datetime) -> Room:
+def _room(group: str, occupancy: Occupancy, config: Config, now: datetime) -> Room:
     limit, threshold = config.group_limits[group], timedelta(seconds=config.misfire_threshold)
-    left = max(limit - taken, 0)
-    free = [slot for slot in slots if slot.number < limit and not slot.is_taken]
-    noted_at, full_since = max((slot.noted_at or _NEVER, slot.full_since or _NEVER) for slot in slots)
+    left = max(limit - len(occupancy.runs), 0)
+    free = [slot for slot in occupancy.slots if slot.number < limit and not slot.is_taken]
+    noted_at, full_since = occupancy.note
     # It stayed full until the first of these was freed.
     full_until = max(noted_at, min((slot.freed_at or _NEVER for slot in free), default=_NEVER))
-    room = Room(free[:left], left, note_again_at=now + threshold / _NOTES_PER_THRESHOLD)
-    if full_since != _NEVER and now - full_until <= threshold:
+    between_notes = threshold / _NOTES_PER_THRESHOLD
+    room = Room(free[:left], left, look_again_at=now + between_notes)
+    if full_since and now - full_until <= threshold:
         room.full_since, room.full_until = full_since, full_until
-    if not left and (room.full_since is None or now - noted_at >= threshold / _NOTES_PER_THRESHOLD):
+    if not left and (room.full_since is None or now - noted_at >= between_notes):
         _note_full(group, room.full_since or now, now)
     return room
 
