@@ -119,6 +119,7 @@ class TriggerKindFilter(ConditionFilter):
         return {
             "regular": (_("Regular"), Q(kind=Trigger.Kind.REGULAR)),
             "manual": (_("Run now"), Q(kind__in=[Trigger.Kind.RUN_NOW, Trigger.Kind.RERUN])),
+            "backfill": (_("Backfill"), Q(kind=Trigger.Kind.BACKFILL)),
             "retry": (_("Retry or recovery"), Q(kind__in=[Trigger.Kind.RETRY, Trigger.Kind.RECOVERY])),
         }
 

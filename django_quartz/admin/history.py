@@ -24,10 +24,10 @@ from django.db.models.lookups import GreaterThanOrEqual
 from django.http import HttpRequest
 
 from django_quartz.admin import history_search, lists
-from django_quartz.admin.time_range import TimeRange, read_range
 from django_quartz.health import Cluster
 from django_quartz.jobs.outcome import Status
 from django_quartz.models import Execution
+from django_quartz.schedules.time_range import TimeRange, read_range
 
 #: Where a run stands in time. One that never started stands at its fire's.
 BEGAN = Coalesce("started_at", "scheduled_time")

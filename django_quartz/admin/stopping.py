@@ -14,7 +14,7 @@ from django_quartz.admin.lists import BULK_OF_RUN
 from django_quartz.admin.model_admin import QuartzAdmin, Unfit, is_confirmed
 from django_quartz.health import Cluster, Prospects
 from django_quartz.jobs.outcome import StopCause
-from django_quartz.models import Execution, JobDetail
+from django_quartz.models import Execution, JobDetail, Trigger
 
 #: After a stop, a message each says what becomes of this many runs.
 MAX_TOLD = 3
@@ -26,7 +26,8 @@ def stop_jobs(
     jobs = admin.selection(queryset)
     chosen = JobDetail.objects.filter(pk__in=[job.pk for job in jobs])
     # Before the runs, so that a run-now that starts meanwhile is seen as the one or the other.
-    cancelled = list(chosen.coming_fires().extra_fires().values_list("job", flat=True))
+    extra = list(chosen.coming_fires().extra_fires().values_list("job", "kind"))
+    cancelled = [job_id for job_id, kind in extra if kind != Trigger.Kind.BACKFILL]
     runs, cluster = list(chosen.current_runs().defer(*BULK_OF_RUN)), Cluster()
     if may_ask and _must_ask(request, runs, cluster):
         page = Confirmation(admin, request)
@@ -35,7 +36,7 @@ def stop_jobs(
         page.name(_("These jobs are paused until you resume them:"), jobs)
         page.say(_("To hold a job back and keep its recovery, use Pause instead."))
         return page.ask(jobs, _("Stop and pause?"), _("Yes, stop and pause"))
-    fates, active = _fates(runs, cluster), {*cancelled, *(run.job_id for run in _unasked(runs))}
+    fates, active = _fates(runs, cluster), {*dict(extra), *(run.job_id for run in _unasked(runs))}
     changing = [job for job in jobs if job.pk in active or not job.paused]
     asked = admin.operate(request, changing, "stop", gettext_lazy("Stopped execution and paused."))
     sentences = [_asked(asked) % {"count": asked}]
@@ -46,6 +47,9 @@ def stop_jobs(
             len(cancelled),
         )
         sentences.append(sentence % {"count": len(cancelled)})
+    if backfills := len(extra) - len(cancelled):
+        sentence = ngettext("Cancelled %(count)d backfill.", "Cancelled %(count)d backfills.", backfills)
+        sentences.append(sentence % {"count": backfills})
     sentences.append(ngettext("%(count)d job is now paused.", "%(count)d jobs are now paused.", len(jobs)))
     admin.tell(request, len(jobs), " ".join(sentences))
     _tell_fates(admin, request, fates)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
@@ -11,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from django_quartz import db
-from django_quartz.admin import filters, open_page, queueing, unscheduling
+from django_quartz.admin import backfilling, filters, open_page, queueing, unscheduling
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin, page_of
 from django_quartz.admin.forms.schedules import FIELD_NAMES
@@ -74,8 +75,8 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
     search_fields = ("name",)
     search_help_text = _("By the trigger's key: its job's group and name, and its own name.")
     autocomplete_fields = ("job",)
-    row_actions = ("run_now", "pause", "resume", "unschedule", "reschedule")
-    actions = [*row_actions, "delete_selected"]
+    actions = ["run_now", "pause", "resume", "unschedule", "reschedule", "delete_selected"]
+    row_actions = (*actions[:-1], "cancel")
     asking_actions = ("unschedule",)
     live_template = "trigger/status.html"
 
@@ -83,6 +84,10 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
         # Not a join, which would make the database sort every trigger together with its job.
         jobs = Prefetch("job", JobDetail.objects.defer(*BULK_OF_JOB))
         return super().get_queryset(request).prefetch_related(jobs)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """A backfill's page has its progress and its buttons, and no form."""
+        return super().has_change_permission(request, obj) and not (obj and obj.is_backfill)
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         key = ("job__group", Value("."), "job__name", Value(":"), "name")
@@ -140,10 +145,15 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
             "preview": preview(row, cluster.now),
             "pending": [TriggerStatus.of(retry, cluster) for retry in retries],
             "can_restart": not row.is_live and can_restart(row),
+            **(backfilling.progress_context(row, cluster) if row.is_backfill else {}),
         }
 
     def own_urls(self) -> list[URLPattern]:
-        return [*super().own_urls(), self.route("preview/", self.preview_view, "preview")]
+        return [
+            *super().own_urls(),
+            self.route("preview/", self.preview_view, "preview"),
+            self.route("<int:pk>/backfill/", partial(backfilling.backfill_view, self), "backfill"),
+        ]
 
     def preview_view(self, request: HttpRequest) -> HttpResponse:
         """The fires that the editor's values would give, or their mistakes by field."""
@@ -189,6 +199,10 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
     @admin.action(description=_("Unschedule"), permissions=["change"])
     def unschedule(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> HttpResponse | None:
         return unscheduling.unschedule(self, request, queryset)
+
+    @admin.action(description=_("Cancel the backfill"), permissions=["operate"])
+    def cancel(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:
+        backfilling.cancel(self, request, queryset)
 
     @admin.action(description=_("Reschedule"), permissions=["change"])
     def reschedule(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> HttpResponse | None:

@@ -29,6 +29,10 @@ class Prospects:
         return _("Once it is recorded as lost, it is retried.")
 
     def if_stopped(self, run: Execution) -> str:
+        backfill = _("The rest of its backfill won't run.") if run.is_of_backfill else ""
+        return joined(self._own_fate_if_stopped(run), backfill)
+
+    def _own_fate_if_stopped(self, run: Execution) -> str:
         if run.pk in self._orphans:
             unheard = _("Its node is silent and can't hear the request, so it will be recorded as lost.")
             return joined(unheard, self._forgone(run))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.db.models import Case, F, When
 from django.utils.translation import gettext as _
 
+from django_quartz.health.backfills import BackfillProgress, read_progress
 from django_quartz.health.cluster import Cluster
 from django_quartz.health.completion import completed_states
 from django_quartz.health.state import State, stamp
@@ -18,6 +19,7 @@ class TriggerStatus(NamedTuple):
     trigger: Trigger
     state: State
     now: datetime
+    backfill: BackfillProgress | None = None
 
     @classmethod
     def of(cls, trigger: Trigger, cluster: Cluster) -> "TriggerStatus":
@@ -38,6 +40,8 @@ class TriggerStatus(NamedTuple):
                 "jobs": ", ".join(trigger.upstream),
                 "time": stamp(trigger.original_time),
             }
+        if self.backfill:
+            return self.backfill.describe()
         if trigger.is_by_hand:
             return trigger.get_kind_display()
         return _("%(kind)s, attempt %(number)d") % {
@@ -50,10 +54,16 @@ def trigger_statuses(triggers: Iterable[Trigger], cluster: Cluster) -> list[Trig
     """Their jobs should be loaded already."""
     triggers = list(triggers)
     completed = completed_states([each for each in triggers if not each.is_live], cluster)
-    return [
-        TriggerStatus(trigger, completed.get(trigger.pk) or _live_state(trigger, cluster), cluster.now)
-        for trigger in triggers
-    ]
+    backfills = read_progress([each for each in triggers if each.is_backfill])
+    statuses = []
+    for trigger in triggers:
+        state, progress = (
+            completed.get(trigger.pk) or _live_state(trigger, cluster),
+            backfills.get(trigger.pk),
+        )
+        state = progress.state(trigger, state) if progress else state
+        statuses.append(TriggerStatus(trigger, state, cluster.now, progress))
+    return statuses
 
 
 def in_firing_order(triggers: TriggerQuerySet) -> TriggerQuerySet:

@@ -1,6 +1,7 @@
 from django_quartz.models.alert import Alert
 from django_quartz.models.alert_state import Delivery, Lookout, Tally
 from django_quartz.models.arrival import Arrival
+from django_quartz.models.backfill_fire import BackfillFire
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.checkpoint import Checkpoint
 from django_quartz.models.data_copy import DataCopy
@@ -15,6 +16,7 @@ from django_quartz.models.trigger import Trigger
 __all__ = [
     "Alert",
     "Arrival",
+    "BackfillFire",
     "Calendar",
     "Checkpoint",
     "DataCopy",

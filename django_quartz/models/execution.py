@@ -11,11 +11,12 @@ from django_quartz.jobs import outcome
 from django_quartz.jobs.outcome import Status, StopCause
 from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.log import announcing
+from django_quartz.models.backfill_names import backfilled_trigger
 from django_quartz.models.editable import alters_data
 from django_quartz.models.fields import ExactCharField, InstantField
 from django_quartz.models.indexes import SparseIndex
 from django_quartz.models.kind import Kind
-from django_quartz.models.querysets import PrimaryQuerySet, jobs
+from django_quartz.models.querysets import PrimaryQuerySet, jobs, triggers
 from django_quartz.schedules import Missed
 from django_quartz.signals import execution_finished
 
@@ -45,10 +46,15 @@ class ExecutionQuerySet(PrimaryQuerySet["Execution"]):
 
     @alters_data
     def stop(self) -> int:
-        """Asks these runs to stop, and leaves their jobs scheduled. Returns how many weren't asked before."""
+        """Asks these runs to stop. Returns how many weren't asked before.
+
+        Their jobs stay scheduled, but a backfill whose run is stopped is cancelled.
+        """
         ids = self._running_ids()
 
         def ask() -> int:
+            its_triggers = set(Execution.objects.filter(pk__in=ids).values_list("trigger", flat=True))
+            triggers().filter(pk__in=its_triggers, kind=Kind.BACKFILL).unschedule()
             runs = Execution.objects.filter(pk__in=ids).running().exclude(stop_cause=StopCause.REQUEST)
             db.wake_schedulers()
             return runs.update(stop_cause=StopCause.REQUEST, stop_requested_at=db.now())
@@ -207,6 +213,11 @@ class Execution(models.Model):
     @property
     def stop_pending(self) -> bool:
         return self.status == Status.RUNNING and bool(self.stop_cause)
+
+    @property
+    def is_of_backfill(self) -> bool:
+        """Also true of a retry of a backfill's run."""
+        return backfilled_trigger(self.trigger_key.rpartition(":")[2]) is not None
 
     @property
     def is_stuck(self) -> bool:

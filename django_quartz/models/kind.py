@@ -11,3 +11,4 @@ class Kind(models.TextChoices):
     RETRY = "retry", _("Retry")
     RECOVERY = "recovery", _("Recovery")
     CHAINED = "chained", _("After another job")
+    BACKFILL = "backfill", _("Backfill")

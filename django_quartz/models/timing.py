@@ -66,6 +66,9 @@ class TriggerTiming(EditableModel):
     counted_from = InstantField(null=True, editable=False)
     #: The id of the trigger that retries or recovers that run.
     retry_id = models.BigIntegerField(null=True, editable=False)
+    #: Null on those that release 0.1.0 stored. With the next, it says since when a fire can have run.
+    created_at = InstantField(null=True, editable=False)
+    first_backfilled_at = InstantField(null=True, editable=False)
     paused_since = InstantField(null=True, editable=False)
     #: Pruning counts from here. For a fire that an edit has dropped, it is when that fire was to be.
     completed_at = InstantField(null=True, editable=False, db_index=True)
@@ -174,6 +177,7 @@ class TriggerTiming(EditableModel):
 
     def begin(self, now: datetime, start_given_at: datetime | None = None) -> None:
         """Finds a new trigger's first fire. `start_given_at` is from before any wait for a lock."""
+        self.created_at = now
         if self.start_at and isinstance(self.schedule, At) and self.schedule.instant < self.start_at:
             raise NeverFires("start_at", "The trigger would start after its only fire. Remove the start.")
         self.start_at = self.start_at or now

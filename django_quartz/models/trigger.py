@@ -24,6 +24,7 @@ from django_quartz.models.retiming import TriggerRetiming
 from django_quartz.models.trigger_batch import lock_jobs
 from django_quartz.models.trigger_queryset import (
     CANNOT_MOVE,
+    IS_LIVE,
     TIMES,
     TriggerQuerySet,
     is_under_way,
@@ -116,8 +117,17 @@ class Trigger(TriggerRetiming):
 
     @property
     def is_by_hand(self) -> bool:
-        """Whether someone asked for just this fire. Then its job's pause doesn't hold it back."""
-        return self.kind in (Trigger.Kind.RUN_NOW, Trigger.Kind.RERUN)
+        """Whether someone asked for just these fires. Then its job's pause doesn't hold it back."""
+        return self.kind in (Trigger.Kind.RUN_NOW, Trigger.Kind.RERUN, Trigger.Kind.BACKFILL)
+
+    @property
+    def has_fixed_times(self) -> bool:
+        """Whether its schedule alone says when it fires, so that it can be backfilled."""
+        return self.is_regular and not (self.is_chained or self.counts_from_end)
+
+    @property
+    def is_backfill(self) -> bool:
+        return self.kind == Trigger.Kind.BACKFILL
 
     @property
     def is_still_declared(self) -> bool:
@@ -178,6 +188,30 @@ class Trigger(TriggerRetiming):
         """Gives the trigger this schedule from now on, also if it was unscheduled or had run out."""
         db.transact(lambda: copy(self)._update({"schedule": when}, {}, revive=True))
         self.refresh_around_edits("schedule")
+
+    @alters_data
+    def backfill(self, start: datetime, end: datetime, again: bool = False) -> int:
+        """Queues its fires of a past range, to run one at a time from the oldest. Returns how many.
+
+        It leaves out those that are running or queued and, unless `again`, those that have succeeded.
+        """
+        from django_quartz.models.backfill import queue_backfill
+
+        plan, _backfill = queue_backfill(self, start, end, again)
+        return len(plan.to_run)
+
+    def unfinished_backfill(self) -> "Trigger | None":
+        """The one of its backfills that has a fire or a retry to come, or a run going on."""
+        found = self._as_queryset().backfills().filter(IS_LIVE | is_under_way()).whole_rows()
+        return found[0] if found else None
+
+    def follow_ending(self, ended_at: datetime, now: datetime) -> None:
+        if not self.is_backfill:
+            super().follow_ending(ended_at, now)
+            return
+        self.counted_from = ended_at
+        if self.next_fire_time:  # Whatever fell due during the run goes first.
+            self.next_fire_time, self.next_nominal_time, self.due_at = ended_at, ended_at, None
 
     def validate(self) -> None:
         """Checks and tidies the fields. Whether it would ever fire is found out when it begins."""

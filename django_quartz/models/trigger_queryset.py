@@ -13,8 +13,10 @@ from django_quartz.clock import local_now
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Target
 from django_quartz.jobs.values import as_map, check_map, clean_data
+from django_quartz.models.backfill_names import backfilled_trigger, named_for
 from django_quartz.models.editable import alters_data
 from django_quartz.models.execution import Execution, ExecutionQuerySet
+from django_quartz.models.kind import Kind
 from django_quartz.models.querysets import EditableQuerySet, jobs, triggers
 from django_quartz.models.trigger_batch import Change, change_batch
 from django_quartz.validation import invalid
@@ -45,7 +47,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
 
     @alters_data
     def unschedule(self) -> int:
-        """Completes these triggers and cancels their retries. Returns how many still had something to run."""
+        """Completes these triggers and cancels their retries and backfills. Returns how many were live."""
         live: set[int] = set()
 
         def complete(trigger: "Trigger", now: datetime) -> None:
@@ -53,8 +55,13 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
                 live.add(trigger.parent_id or trigger.pk)
             trigger.complete(now)
 
-        self.change_each(complete)
-        return len(live)
+        sources = self._backfills_by_id()
+        both = [self, self.model.objects.filter(pk__in=sources)]
+        if sources:
+            db.transact(lambda: [rows.change_each(complete) for rows in both])
+        else:
+            self.change_each(complete)
+        return len({sources.get(pk, pk) for pk in live})
 
     def update(self, **values: Any) -> int:
         """New times are for the regular triggers. Run-nows and retries keep theirs."""
@@ -73,9 +80,22 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
     def extra_fires(self) -> "TriggerQuerySet":
         return self.exclude(kind="regular")
 
+    def backfills(self) -> "TriggerQuerySet":
+        """The triggers that run, or ran, past fires of these."""
+        return self.model.objects.filter(pk__in=self._backfills_by_id())
+
+    def _backfills_by_id(self) -> dict[int, int]:
+        """With the ids of those among these whose fires they run."""
+        jobs_by_id = dict(self.values_list("pk", "job"))
+        found: dict[int, int] = {}
+        for batch in db.batches(set(jobs_by_id.values())):
+            its = self.model.objects.filter(named_for(Kind.BACKFILL), job__in=batch)
+            found |= {pk: backfilled_trigger(name) or 0 for pk, name in its.values_list("pk", "name")}
+        return {pk: source for pk, source in found.items() if source in jobs_by_id}
+
     def coming_fires(self) -> "TriggerQuerySet":
-        """The triggers that unscheduling or deleting these ends: the live ones, and their pending retries."""
-        ids = self.ids()
+        """What unscheduling or deleting these ends: the live ones, their backfills, and pending retries."""
+        ids = [*self.ids(), *self._backfills_by_id()]
         return self.model.objects.filter(Q(pk__in=ids) | Q(parent__in=ids)).live()
 
     def current_runs(self) -> ExecutionQuerySet:
@@ -133,6 +153,11 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
 
     def _saver(self, values: dict[str, Any]) -> Callable[["Trigger"], None]:
         return partial(self.model.save_edits, start_given_at=local_now() if values.get("start_at") else None)
+
+    def prepare_deletion(self) -> None:
+        """Also cancels their backfills."""
+        super().prepare_deletion()
+        self.backfills().unschedule()
 
     def take_locks(self) -> None:
         jobs().filter(pk__in=set(self.values_list("job", flat=True))).locked().ids()

@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from django_quartz.admin.time_range import read_range
+from django_quartz.schedules.time_range import read_range
 from tests.support import START
 
 pytestmark = pytest.mark.usefixtures("in_berlin")

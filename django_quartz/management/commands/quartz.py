@@ -7,7 +7,7 @@ from django.db import OperationalError, ProgrammingError
 
 from django_quartz.db.schema import require_usable
 from django_quartz.errors import SchedulerError
-from django_quartz.management.subcommands import convert, inspecting, operating
+from django_quartz.management.subcommands import backfilling, convert, inspecting, operating
 from django_quartz.management.subcommands.subcommand import Report, Subcommand
 from django_quartz.schedules import InvalidSchedule
 from django_quartz.terminal import as_json, printable
@@ -21,6 +21,7 @@ SUBCOMMANDS: dict[str, Subcommand] = {
         inspecting.Next(),
         inspecting.Health(),
         operating.Run(),
+        backfilling.Backfill(),
         operating.Pause(),
         operating.Resume(),
         operating.Stop(),

@@ -7,7 +7,16 @@ from typing import Any
 from django.db.models import Prefetch, Q
 from django.utils import timezone
 
-from django_quartz.health import Cluster, State, job_statuses, joined, label, state_of_runs, trigger_statuses
+from django_quartz.health import (
+    Cluster,
+    State,
+    TriggerStatus,
+    job_statuses,
+    joined,
+    label,
+    state_of_runs,
+    trigger_statuses,
+)
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, count, lookup_job, no_such
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.masked_runs import masked_runs
@@ -38,7 +47,7 @@ class List(Subcommand):
         shown = jobs.order_by("-durable", "group", "name").prefetch_related(Prefetch("triggers", triggers))
         listed, cluster = list(shown[:limit]), Cluster()
         statuses = trigger_statuses((each for job in listed for each in job.triggers.all()), cluster)
-        states = {status.trigger.pk: status.state for status in statuses}
+        states = {status.trigger.pk: status for status in statuses}
         bare = job_statuses([job for job in listed if not job.triggers.all()], cluster)
         of_jobs = {status.job.pk: status.state for status in bare}
         rows = [row for job in listed for row in self._rows(job, of_jobs.get(job.pk), states, cluster)]
@@ -50,14 +59,14 @@ class List(Subcommand):
         return Report(rows, lines if rows else ["There are no jobs."], notes=notes + _node_alarms(cluster))
 
     def _rows(
-        self, job: JobDetail, if_bare: State | None, states: dict[int, State], cluster: Cluster
+        self, job: JobDetail, if_bare: State | None, states: dict[int, TriggerStatus], cluster: Cluster
     ) -> Iterator[dict[str, Any]]:
         row = {"job": job.key, "target": job.target, "paused": job.paused}
         row |= dict.fromkeys(["trigger", "state", "status", "next_fire_time", "previous_fire_time"])
         row |= {"schedule": None}
         of_runs = state_of_runs(job, cluster)
         for trigger in job.triggers.all():
-            state = states[trigger.pk]
+            state, backfill = states[trigger.pk].state, states[trigger.pk].backfill
             # A trigger that doesn't wait for it, as a paused one, would hide a run that needs seeing to.
             is_untold = of_runs and of_runs.is_alarming and of_runs.execution_id != state.execution_id
             yield row | {
@@ -66,7 +75,7 @@ class List(Subcommand):
                 "status": state.name,
                 "next_fire_time": trigger.next_fire_time,
                 "previous_fire_time": trigger.previous_fire_time,
-                "schedule": trigger.schedule.describe(),
+                "schedule": (backfill or trigger.schedule).describe(),
                 "note": (_both(state, of_runs) if of_runs and is_untold else state.sentence) or None,
             }
         if if_bare:

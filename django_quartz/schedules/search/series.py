@@ -1,13 +1,14 @@
 """The nominal times of each kind of schedule, before any calendar is applied."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import lru_cache
 from math import gcd, lcm
 from typing import NamedTuple
 
 from .clocks import Clock, clock_of
 from .days import DaySet, bits_at, date_of, day_of, month_length
-from .instants import DAY, LATEST, MINUTE, NEVER, SECOND
+from .instants import DAWN, DAY, LATEST, MINUTE, NEVER, SECOND
 from .times import Slots, Times, slot_of
 
 _AVERAGE_MONTH = 146_097 * DAY // 4_800
@@ -55,6 +56,10 @@ class Series(ABC):
     def soonest_wall(self, wall: int, clock: Clock) -> int:
         """A bound: no member, moved by whole days, lands from `wall` until before the result."""
         return wall
+
+    def backwards(self) -> "Series":
+        """With the members that it would have had before its start, unless it counts them from there."""
+        return self
 
 
 class Part(NamedTuple):
@@ -150,6 +155,7 @@ class ElapsedSeries(Series):
     def __init__(self, start: int, step: int, repeat: int | None) -> None:
         self._start = start
         self._step = step
+        self._repeat = repeat
         self._last = LATEST if repeat is None else min(start + repeat * step, LATEST)
 
     def first(self, instant: int) -> int:
@@ -175,6 +181,9 @@ class ElapsedSeries(Series):
         grid = gcd(self._step, 30 * MINUTE)  # Clocks change by half hours.
         return wall + (clock.wall(self._start) - wall) % grid
 
+    def backwards(self) -> Series:
+        return ElapsedSeries(self._start % self._step, self._step, None) if self._repeat is None else self
+
 
 class CalendarSeries(Series):
     """`start`, and `repeat` more at its wall time, each counted in months and days from `start` itself."""
@@ -188,6 +197,7 @@ class CalendarSeries(Series):
         self._months = months
         self._days = days
         self._size = NEVER if repeat is None else repeat + 1
+        self._lowest_index = 0
 
     def first(self, instant: int) -> int:
         return self._member(self._index_from(instant))
@@ -205,14 +215,19 @@ class CalendarSeries(Series):
     def soonest_wall(self, wall: int, clock: Clock) -> int:
         return wall + (self._start_wall - wall) % DAY
 
+    def backwards(self) -> Series:
+        series = copy(self)
+        series._lowest_index = DAWN if self._size == NEVER else 0
+        return series
+
     def _index_from(self, instant: int) -> int:
         if instant <= self._start:
-            return 0
+            return min(0, self._index_from_wall(self.clock.wall_from(instant))) if self._lowest_index else 0
         return max(1, self._index_from_wall(self.clock.wall_from(min(instant, LATEST + 1))))
 
     def _index_from_wall(self, wall: int) -> int:
         step = self._months * _AVERAGE_MONTH + self._days * DAY
-        index = min(max(0, (wall - self._start_wall) // step), self._size)
+        index = min(max(self._lowest_index, (wall - self._start_wall) // step), self._size)
         while self._wall(index) < wall:
             index += 1
         return index
@@ -231,8 +246,8 @@ class CalendarSeries(Series):
             start = date_of(self._start_wall // DAY)
             years, month = divmod(start.month - 1 + index * self._months, 12)
             year, month = start.year + years, month + 1
-            if year > 9999:
-                return NEVER
+            if not 1 <= year <= 9999:
+                return NEVER if year > 9999 else DAWN
             moved = start.replace(year, month, min(start.day, month_length(year, month)))
             wall += (day_of(moved) - day_of(start)) * DAY
         return wall if wall <= LATEST + DAY else NEVER

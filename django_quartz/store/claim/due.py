@@ -28,6 +28,7 @@ NOT EXISTS (
         COALESCE(j.overlap = 'skip', j.target IN ({skipping}), FALSE)
         AND t.original_time IS NULL
         AND (run.started_at <= t.next_fire_time OR run.scheduled_time = t.next_fire_time)
+        AND COALESCE((SELECT kind FROM django_quartz_trigger WHERE id = run.trigger_id), '') <> 'backfill'
     )
 )"""
 #: It also waits for the run of a deleted job that had its job's key. Two bounds keep this on the index.
@@ -150,6 +151,8 @@ class Reading:
     origins: dict[int, Origin] = field(default_factory=dict)
     #: The steps that have been worked out from it, by all that each depends on.
     steps: dict[tuple[object, ...], Step] = field(default_factory=dict)
+    #: The ids of those of their jobs that have backfills, once a misfire has made that matter.
+    backfilled_jobs: set[int] | None = None
 
 
 def read_due(

@@ -17,17 +17,38 @@ from django_quartz.models.repeats import repeated_run
 from django_quartz.models.timing import ON_EXCLUDED, due_time
 from django_quartz.schedules import At, Fire, Missed, Step, Timeline, schedule_from_text
 from django_quartz.store.batch.writes import Claim, Columns
+from django_quartz.store.claim import backfill
 from django_quartz.store.claim.due import Due, Reading
 from django_quartz.store.firing import Firing, Origin
 from django_quartz.store.membership import Member
 
 _RUNNING, _REGULAR, _RECOVERY = Status.RUNNING.value, Trigger.Kind.REGULAR.value, Trigger.Kind.RECOVERY.value
+_BACKFILL = Trigger.Kind.BACKFILL.value
 
 
 def plan_claim(
     due: Due, reading: Reading, node: Member, now: datetime, full_since: datetime | None = None
 ) -> Claim:
     """`full_since` is for a fire that has waited for a slot: since when its group has been full."""
+    if due.kind == _BACKFILL:
+        return _backfill_claim(due, reading, node, now)
+    return _claim(due, reading, node, now, full_since)
+
+
+def _backfill_claim(due: Due, reading: Reading, node: Member, now: datetime) -> Claim:
+    """That of a rerun of its next time, but for staying due while it has more."""
+    turn = backfill.next_turn(due)
+    claim = _claim(turn.due, reading, node, now, None)
+    claim.trigger["previous_fire_time"] = turn.due.original_time
+    if not turn.is_last:
+        claim.trigger.update(next_fire_time=now, next_nominal_time=now, due_at=now, completed_at=None)
+    if turn.why_skipped:
+        skipped = _not_run(claim.executions[0], Status.SKIPPED, turn.why_skipped)
+        return claim._replace(executions=[skipped], firing=None)
+    return claim
+
+
+def _claim(due: Due, reading: Reading, node: Member, now: datetime, full_since: datetime | None) -> Claim:
     target, job_data_text = _work(due)
     options = registry.resolve(target).options
     if due.overrides:
@@ -37,6 +58,9 @@ def plan_claim(
     # A fire inside a run is skipped however late we see it, so it isn't a misfire.
     in_run = _run_at(due.job_id, pending.time, full_since) if may_skip else None
     judged_at = _before_the_wait(due, pending, options, node, full_since, now) if full_since else now
+    if not (in_run or due.original_time) and _is_misfire(due, pending, node, judged_at):
+        threshold = timedelta(seconds=node.config.misfire_threshold)
+        judged_at = min(judged_at, backfill.misfire_time(due, reading, threshold, now))
     step, why_missed = _step(due, pending, reading, node, pending.time if in_run else judged_at)
     if may_skip and step.run and step.run != pending:
         in_run = _run_at(due.job_id, step.run.time, full_since)
@@ -271,6 +295,8 @@ def _run_at(job_id: int, instant: datetime, full_since: datetime | None) -> int 
     begun = Q(started_at__lte=instant) | Q(scheduled_time=instant, started_at__isnull=False)
     if full_since and full_since <= instant:
         begun |= Q(due_at__lte=instant, started_at__isnull=False)
-    runs = Execution.objects.filter(begun, job=job_id).order_by("-id").values_list("id", "finished_at")
-    run_id, finished_at = runs.first() or (None, None)
-    return run_id if finished_at is None or finished_at > instant else None
+    runs = Execution.objects.filter(begun, job=job_id).order_by("-id")
+    run_id, finished_at, trigger_id = runs.values_list("id", "finished_at", "trigger").first() or (None,) * 3
+    is_inside = run_id and (finished_at is None or finished_at > instant)
+    # Behind a backfill's run a fire waits, or a long backfill would cost the job all its regular fires.
+    return run_id if is_inside and not backfill.is_of_backfill(trigger_id) else None

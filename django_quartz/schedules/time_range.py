@@ -46,6 +46,15 @@ def read_range(start: str, end: str, now: datetime) -> TimeRange:
     return TimeRange(first, last)
 
 
+def read_past_range(start: str, end: str, now: datetime) -> tuple[datetime, datetime]:
+    """As read_range(), but it needs both ends. One that is still going on, such as today, ends now."""
+    first, last = read_range(start, end, now)
+    if first is None or last is None:
+        raise ValidationError(_("Give both ends of the range."))
+    end_begins = _read(end, now, not_before=first).first
+    return first, now if end_begins and end_begins <= now <= last else last
+
+
 def _read(
     typed: str, now: datetime, not_before: datetime | None = None, not_after: datetime | None = None
 ) -> TimeRange:
