@@ -33,9 +33,12 @@ from django_quartz.store import live_runs
 from django_quartz.store.batch.writes import Finished
 from django_quartz.store.checkpoints import release_abandoned_processes
 from django_quartz.store.membership import end_orphans
+from django_quartz.store.thinning import thin_now
 from django_quartz.validation import suggestion
 
 __all__ = ["ManualScheduler"]
+
+_RUNS_BETWEEN_THINNINGS = 50
 
 
 class ManualScheduler(Scheduler):
@@ -101,13 +104,25 @@ class ManualScheduler(Scheduler):
         self._announcer.ids.clear()
         self._beat()
         self._announcer.lost(end_orphans())
+        history: dict[int, Execution] = {}
         while self._is_active and (moment := self._step(end)) <= end:
             self._clock.move_to(moment)
+            if self._dispatcher.to_thin and len(self._announcer.ids) >= _RUNS_BETWEEN_THINNINGS:
+                history |= self._take_history()
         self._clock.move_to(end)
         self._beat()
-        batches = db.batches(sorted(self._announcer.ids))
-        history = Execution.objects.defer("trigger_data", "superseded").order_by("pk")
-        return [run for batch in batches for run in history.filter(pk__in=batch)]
+        history |= self._take_history()
+        return [history[pk] for pk in sorted(history)]
+
+    def _take_history(self) -> dict[int, Execution]:
+        """Reads the runs that have ended, before `keep_successes` removes some."""
+        runs: dict[int, Execution] = {}
+        for batch in db.batches(self._announcer.ids):
+            runs |= Execution.objects.in_bulk(batch)
+        self._announcer.ids.clear()
+        thin_now(self._dispatcher.to_thin)
+        self._dispatcher.to_thin.clear()
+        return runs
 
     def _step(self, end: datetime) -> datetime:
         """Runs at most one fire, and returns when there may be another."""

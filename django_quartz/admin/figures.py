@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django_quartz.admin.lists import FAILURES, newest_runs
 from django_quartz.health import label, stamp
 from django_quartz.jobs.outcome import Status
+from django_quartz.models import Thinning
 from django_quartz.templatetags.quartz_admin import exact_span
 
 MAX_RUNS = 100
@@ -36,10 +37,14 @@ class Bar(NamedTuple):
 class Figures:
     def __init__(self, job_id: int) -> None:
         ended = newest_runs("job_id", job_id).filter(started_at__isnull=False, finished_at__isnull=False)
+        # Before it only failures are left, which would make the job look worse than it was.
+        last_removed = Thinning.objects.filter(pk=job_id).values_list("last_run_id", flat=True).first()
+        ended = ended.filter(pk__gt=last_removed) if last_removed else ended
         columns = ("id", "status", "started_at", "finished_at")
         newest = ended.values_list(*columns, named=True)[:MAX_RUNS]
         # With a status in the query, MySQL would leave the job's index.
         self.runs = [run for run in newest if run.status != Status.VETOED][::-1]
+        self.is_cut_short = bool(last_removed) and len(newest) < MAX_RUNS
         # A run that fails at once would make the job look fast.
         self._durations = [_duration(run) for run in self.runs if run.status == Status.SUCCEEDED]
         self.successes = len(self._durations)

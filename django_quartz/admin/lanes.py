@@ -16,7 +16,7 @@ from django_quartz.admin.failures import spells_of_failure
 from django_quartz.admin.lists import last_runs
 from django_quartz.admin.triggers import load_calendars
 from django_quartz.health import Cluster, label, stamp
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import Execution, JobDetail, Thinning, Trigger
 from django_quartz.models.unreadable import Unreadable
 from django_quartz.templatetags.quartz_admin import sign, tone
 
@@ -107,9 +107,9 @@ class Picture:
         form = "%H:%M:%S" if self.reach < timedelta(days=1) else "%m-%d %H:%M"
         return [timezone.localtime(self.start + self.reach * n / 2).strftime(form) for n in range(5)]
 
-    def unread_until(self, runs: list[Any]) -> datetime | None:
+    def unread_until(self, runs: list[Any], *, is_thinned: bool = False) -> datetime | None:
         """Where the runs that were read begin, if earlier ones may belong in the picture."""
-        if len(runs) < MAX_RUNS:
+        if len(runs) < (1 if is_thinned else MAX_RUNS):
             return None
         first: datetime = runs[0].started_at or runs[0].scheduled_time
         return first if first > self.start else None
@@ -172,7 +172,8 @@ def draw(cluster: Cluster, reach: str, notable: list[Execution]) -> Picture:
     )
     its_jobs = JobDetail.objects.filter(pk__in={run.job_id for run in newest}, durable=True)
     standing = set(its_jobs.values_list("pk", flat=True))
-    unread = {job.pk: picture.unread_until(runs[job.pk]) for job in jobs}
+    thinned = Thinning.objects.filter(pk__in=list(runs), last_run_id__gt=0).ids()
+    unread = {job.pk: picture.unread_until(runs[job.pk], is_thinned=job.pk in thinned) for job in jobs}
     others_unread = picture.unread_until(newest[::-1])
     crowded = [job_id for job_id, until in unread.items() if until]
     spells = spells_of_failure(crowded, picture.start, picture.step) if crowded or others_unread else []

@@ -11,7 +11,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Concat, Lower
 from django.http import HttpRequest
 
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import Execution, JobDetail, Thinning, Trigger
 from django_quartz.models.querysets import equal_by_index
 
 if TYPE_CHECKING:
@@ -25,7 +25,17 @@ FAILURES = ("failed", "timed_out", "lost", "abandoned")
 #: Columns that may be large, and that no list shows.
 BULK_OF_JOB = JobDetail.bulky_fields
 BULK_OF_TRIGGER_WITH_JOB = (*Trigger.bulky_fields, *(f"job__{name}" for name in BULK_OF_JOB))
-BULK_OF_RUN = ("data", "overridden", "trigger_data", "superseded", "published", "result", "error", "log")
+BULK_OF_RUN = (
+    "data",
+    "overridden",
+    "trigger_data",
+    "superseded",
+    "published",
+    "omissions",
+    "result",
+    "error",
+    "log",
+)
 
 
 class CappedPaginator(_Paginator):
@@ -80,10 +90,12 @@ def newest_runs(column: str, value: Any) -> QuerySet[Execution]:
 
 
 def last_runs(job_ids: Collection[int], count: int, *columns: str) -> dict[int, list[Any]]:
-    """Some columns of each job's last `count` runs, oldest first, as named tuples."""
+    """Some columns of each job's last `count` runs, oldest first, as named tuples. They have no gaps."""
     oldest = Subquery(newest_runs("job_id", OuterRef("pk")).values("pk")[count - 1 : count])
     wanted = Q(pk__in=[])
-    for job_id, since in JobDetail.objects.filter(pk__in=job_ids).values_list("pk", oldest):
+    last_removed = Subquery(Thinning.objects.filter(pk=OuterRef("pk")).values("last_run_id"))
+    for job_id, *firsts in JobDetail.objects.filter(pk__in=job_ids).values_list("pk", oldest, last_removed):
+        since = max(first or 0 for first in firsts)
         wanted |= Q(job=job_id, pk__gte=since) if since else Q(job=job_id)
     runs = defaultdict(list)
     for run in sorted(Execution.objects.filter(wanted).values_list("id", "job_id", *columns, named=True)):

@@ -11,7 +11,7 @@ from django_quartz.health import runs
 from django_quartz.health.cluster import Cluster
 from django_quartz.health.state import State, joined, stamp
 from django_quartz.jobs.outcome import Status
-from django_quartz.models import Execution, Trigger, fire_history
+from django_quartz.models import Execution, SpentFire, Trigger, fire_history
 from django_quartz.models.repeats import repeated_run
 from django_quartz.schedules import At
 
@@ -25,6 +25,8 @@ class _Past(NamedTuple):
     has_retry: bool
     #: The run that unscheduled it, unless that has been pruned.
     unscheduler_id: int | None
+    #: Whether it is a one-off whose run succeeded, and has been removed for `keep_successes`.
+    is_thinned: bool
 
 
 def completed_states(triggers: Sequence[Trigger], cluster: Cluster) -> dict[int, State]:
@@ -41,14 +43,24 @@ def _read_pasts(triggers: Sequence[Trigger]) -> dict[int, _Past]:
     found = Execution.objects.only(*runs.COLUMNS, "nominal_time", "finished_at").in_bulk(ids)
     retries = Trigger.objects.filter(parent__in=[each.pk for each in triggers], next_fire_time__isnull=False)
     retried = set(retries.values_list("parent", flat=True))
+    thinned = _thinned([each for each in triggers if each.is_regular])
     return {
         each.pk: _Past(
             found.get(last.get(each.pk)),
             each.pk in retried,
             each.unscheduled_by if each.unscheduled_by in found else None,
+            each.pk in thinned,
         )
         for each in triggers
     }
+
+
+def _thinned(triggers: Sequence[Trigger]) -> set[int]:
+    fires = {(each.pk, each.schedule.instant) for each in triggers if isinstance(each.schedule, At)}
+    spent = SpentFire.objects.filter(
+        trigger_id__in=[pk for pk, _time in fires], nominal_time__in={time for _pk, time in fires}
+    )
+    return {pk for pk, time in spent.values_list("trigger_id", "nominal_time") if (pk, time) in fires}
 
 
 def _last_runs(one_offs: Sequence[Trigger]) -> dict[int, int]:
@@ -75,6 +87,9 @@ def _own_attempts(retries: Sequence[Trigger]) -> dict[int, int]:
 
 def _state(trigger: Trigger, past: _Past, cluster: Cluster) -> State:
     run = past.run
+    if past.is_thinned and not past.has_retry:  # Any run that is left was for another time.
+        sentence = _("It has fired, and succeeded. “Keep successes” has since removed that run.")
+        return State(Status.SUCCEEDED, sentence)
     if trigger.unscheduled_by and not (
         run and run.pk > trigger.unscheduled_by and _has_had_its_fire(trigger, run)
     ):

@@ -16,7 +16,6 @@ class Excerpt(NamedTuple):
     trigger_data: dict[str, Any]
     #: Under "job" and "trigger", keys whose values are left out. Under "more", how many aren't even named.
     omissions: dict[str, Any] | None = None
-    lacks_trigger_data: bool = False
 
 
 def size_of(value: Any) -> int:
@@ -26,7 +25,7 @@ def size_of(value: Any) -> int:
 
 def is_plain(text: str) -> bool:
     """A quick look at data as JSON. If it says yes, all of it is kept as it is."""
-    return len(text) < MAX_BYTES // 2 and text.isascii() and not may_hold_secrets(text)
+    return text == "{}" or (len(text) < MAX_BYTES // 4 and text.isascii() and not may_hold_secrets(text))
 
 
 def excerpt(job_data: dict[str, Any], trigger_data: dict[str, Any]) -> Excerpt:
@@ -41,8 +40,7 @@ def excerpt(job_data: dict[str, Any], trigger_data: dict[str, Any]) -> Excerpt:
         if room < 0:
             del maps[owner][key]
             left_out.append((owner, key))
-    lacks_trigger_data = len(maps["trigger"]) < len(trigger_data)
-    return Excerpt(maps["job"], maps["trigger"], _name(left_out[::-1]), lacks_trigger_data)
+    return Excerpt(maps["job"], maps["trigger"], _name(left_out[::-1]))
 
 
 def _masked_if_small(data: dict[str, Any]) -> dict[str, Any]:

@@ -10,12 +10,12 @@ def put_copies_back(apps: Any, schema_editor: Any) -> None:
     runs = apps.get_model("django_quartz", "Execution").objects.using(alias)
     copies = apps.get_model("django_quartz", "DataCopy").objects.using(alias)
 
-    referring = runs.filter(Q(omissions__has_key="copy") | Q(superseded__has_key="copy"))
+    referring = runs.filter(Q(omissions__has_key="whole") | Q(superseded__has_key="whole"))
     for pk, omissions, superseded in list(referring.values_list("pk", "omissions", "superseded")):
-        for copy in copies.filter(key=(omissions or {}).get("copy", "")):
+        for copy in copies.filter(key=(omissions or {}).get("whole", "")):
             runs.filter(pk=pk).update(trigger_data=copy.data)
-        if superseded and "copy" in superseded:
-            copy = copies.filter(key=superseded["copy"]).first()
+        if superseded and "whole" in superseded:
+            copy = copies.filter(key=superseded["whole"]).first()
             work = {"target": superseded["target"], "data": copy.data if copy else {}}
             runs.filter(pk=pk).update(superseded=work)
 

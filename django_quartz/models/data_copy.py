@@ -42,9 +42,11 @@ def share_copy(job_id: int, text: str, data: dict[str, Any], now: datetime) -> s
     """Sees to it that there is a copy of `data`, whose JSON is `text`. Returns its key."""
     key = sha256(f"{job_id} {text}".encode()).hexdigest()
     row = DataCopy.objects.filter(key=key)
-    if not row.filter(used_at__gt=now - _RENEW_AFTER).exists() and not row.update(used_at=now):
-        copy = DataCopy(key=key, job_id=job_id, data=data, used_at=now)
-        DataCopy.objects.bulk_create([copy], ignore_conflicts=True)
+    used_at = row.values_list("used_at", flat=True).first()
+    if used_at and (used_at > now - _RENEW_AFTER or row.update(used_at=now)):
+        return key
+    copy = DataCopy(key=key, job_id=job_id, data=data, used_at=now)
+    DataCopy.objects.bulk_create([copy], ignore_conflicts=True)  # Another node may be first.
     return key
 
 
@@ -69,4 +71,4 @@ def work_of_run(job_id: int, run_id: int, work: dict[str, Any]) -> dict[str, Any
         DataCopy.objects.filter(pk__in=ids).update(**values)
     else:
         DataCopy.objects.create(key=key, job_id=job_id, **values)
-    return {"target": work["target"], "copy": key}
+    return {"target": work["target"], "whole": key}

@@ -2,6 +2,7 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -12,6 +13,7 @@ from django_quartz.jobs.outcome import Status, StopCause
 from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.log import announcing
 from django_quartz.models.backfill_names import backfilled_trigger
+from django_quartz.models.data_copy import read_copy
 from django_quartz.models.editable import alters_data
 from django_quartz.models.fields import ExactCharField, InstantField
 from django_quartz.models.indexes import SparseIndex
@@ -144,7 +146,7 @@ class Execution(models.Model):
     data = models.JSONField(_("data"), default=dict)
     #: The job's own values for the keys of `trigger_data`, which hides them in `data`. Null if not noted.
     overridden = models.JSONField(null=True)
-    #: Which values are left out, as `jobs.excerpt` notes it. Under "copy", the key of all the trigger data.
+    #: Which values are left out, as `jobs.excerpt` notes it. Under "whole", the key of all the trigger data.
     omissions = models.JSONField(null=True)
     result = models.JSONField(_("result"), null=True)
     error = models.TextField(_("error"), blank=True)
@@ -240,6 +242,27 @@ class Execution(models.Model):
         return own | (self.overridden or {})
 
     @property
+    def left_out(self) -> list[str]:
+        """The keys whose values the row had no room for. Of very many, it has those of the largest."""
+        omissions = self.omissions or {}
+        return sorted({*omissions.get("job", ()), *omissions.get("trigger", ())})
+
+    @property
+    def left_out_count(self) -> int:
+        return len(self.left_out) + int((self.omissions or {}).get("more", 0))
+
+    def whole_trigger_data(self) -> Any:
+        """What a further attempt at this fire gets."""
+        key = (self.omissions or {}).get("whole")
+        return read_copy(key) if key else self.trigger_data
+
+    def whole_superseded(self) -> dict[str, Any] | None:
+        work: dict[str, Any] | None = self.superseded
+        if work and "whole" in work:
+            return {"target": work["target"], "data": read_copy(work["whole"])}
+        return work
+
+    @property
     def log_is_cut(self) -> bool:
         return len(self.log.encode()) > MAX_TEXT - 4  # The cut drops a character that it splits.
 
@@ -258,7 +281,9 @@ class Execution(models.Model):
     @alters_data
     def run_again(self) -> "Trigger":
         """Adds and returns a one-off trigger whose run has this fire's times and trigger data."""
-        return Execution.objects.filter(pk=self.pk).run_again()[0]
+        for trigger in Execution.objects.filter(pk=self.pk).run_again():
+            return trigger
+        raise ValidationError("The run is no longer in the history.")
 
 
 def describe_missed(missed: Missed) -> str:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import Max
 
+from django_quartz.models.thinning import SpentFire
 from django_quartz.schedules import CalendarRules, Timeline
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ def rules_that_fit(trigger: "TriggerRetiming", repaired: Timeline) -> CalendarRu
         days.discard(day)
     else:
         # The last fire may have run early.
-        latest = trigger.executions.aggregate(latest=Max("nominal_time"))["latest"]
+        proofs = trigger.executions, SpentFire.objects.filter(trigger_id=trigger.pk)
+        times = [rows.aggregate(latest=Max("nominal_time"))["latest"] for rows in proofs]
+        latest = max(filter(None, times), default=None)
         if latest:
             days = _days(settled + timedelta(days=1), latest.astimezone(zone).date())
     return CalendarRules(tz=zone, exclude_dates=sorted(days))

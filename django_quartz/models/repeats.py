@@ -74,7 +74,7 @@ def add_rerun(run: "Execution") -> Trigger:
     if job is None:
         raise ValidationError("Its job has been deleted.")
     # A fire that an edit discarded has no nominal time, and kept no data of its own.
-    data = run.trigger.data if run.nominal_time is None and run.trigger else run.trigger_data
+    data = run.trigger.data if run.nominal_time is None and run.trigger else run.whole_trigger_data()
     now = db.now()
     rerun = repeat_of(
         run,
@@ -84,8 +84,8 @@ def add_rerun(run: "Execution") -> Trigger:
         kind=Trigger.Kind.RERUN,
         name=repeat_name(Trigger.Kind.RERUN, run.pk),
         data=data,
-        superseded=run.superseded,
         upstream=run.upstream,
+        superseded=run.whole_superseded(),
     )
     if run.superseded is None:
         rerun.validate()

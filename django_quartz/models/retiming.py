@@ -12,6 +12,7 @@ from django_quartz.jobs.options import TRIGGER_ARGUMENTS
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.editable import same_value
 from django_quartz.models.lost_rules import rules_that_fit
+from django_quartz.models.thinning import SpentFire
 from django_quartz.models.timing import ON_EXCLUDED, TICK, NeverFires, TriggerTiming
 from django_quartz.models.unreadable import Unreadable
 from django_quartz.schedules import At, Cron, DailyWindow, Every, Fire, Timeline
@@ -260,4 +261,7 @@ class TriggerRetiming(TriggerTiming):
             return True
         if self.known_spent is not None:
             return self.known_spent
-        return bool(self.executions.filter(nominal_time=self.schedule.instant).exists())
+        if self.executions.filter(nominal_time=self.schedule.instant).exists():
+            return True
+        # In this order, since a run may be giving way to its stand-in just now.
+        return SpentFire.objects.filter(trigger_id=self.pk, nominal_time=self.schedule.instant).exists()

@@ -15,6 +15,7 @@ from django_quartz.models.edit_history import update_history
 from django_quartz.models.execution import Execution
 from django_quartz.models.forecast import note_effect
 from django_quartz.models.querysets import jobs
+from django_quartz.models.thinning import SpentFire
 from django_quartz.schedules import At
 
 if TYPE_CHECKING:
@@ -69,7 +70,9 @@ def look_up_spent(schedules: dict["Trigger", object]) -> None:
         return
     ids = [trigger.pk for trigger in instants]
     history = Execution.objects.filter(trigger__in=ids, nominal_time__in=set(instants.values()))
-    spent = set(history.values_list("trigger", "nominal_time"))
+    thinned = SpentFire.objects.filter(trigger_id__in=ids, nominal_time__in=set(instants.values()))
+    columns = ("trigger_id", "nominal_time")
+    spent = set(history.values_list(*columns).union(thinned.values_list(*columns), all=True))
     for trigger, instant in instants.items():
         trigger.known_spent = (trigger.pk, instant) in spent
 

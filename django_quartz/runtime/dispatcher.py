@@ -23,6 +23,7 @@ from django_quartz.store.claim.plan import plan_claim
 from django_quartz.store.ending import Ending, plan_batch
 from django_quartz.store.ending_afresh import end_runs
 from django_quartz.store.membership import Member
+from django_quartz.store.thinning import leaves_something
 
 _WATCH_EVERY = timedelta(seconds=5)
 #: Then the caller gets a turn, however much there is to skip.
@@ -57,6 +58,8 @@ class Dispatcher:
         self.in_doubt = False
         #: Hears that a run has a timeout, was asked to stop, or keeps its thread after its end.
         self.on_deadline: Callable[[], None] = lambda: None
+        #: The ids of jobs whose runs have left something to thin. Whoever does that takes them out.
+        self.to_thin: set[int] = set()
         self._watched_at: datetime | None = None
         self._write_batch = batch_writer(owns_connection=owns_connection)
 
@@ -272,6 +275,8 @@ class Dispatcher:
 
     def _release(self, run: Run, *, changed_what_is_due: bool) -> None:
         del self.runs[run.id]
+        if leaves_something(run.firing):
+            self.to_thin.add(run.firing.job_id or 0)
         if run.holds_thread:
             self._lingering.append(run)
             self.on_deadline()

@@ -20,6 +20,7 @@ from django_quartz.runtime.services.heartbeat import Heartbeat
 from django_quartz.runtime.services.housekeeper import Housekeeper
 from django_quartz.runtime.services.notifiers import MulticastNotifier, PostgresNotifier
 from django_quartz.runtime.services.reporter import Reporter
+from django_quartz.runtime.services.thinner import Thinner
 from django_quartz.runtime.services.timekeeper import Timekeeper
 from django_quartz.runtime.services.watchdog import Watchdog
 from django_quartz.runtime.shared import Runtime
@@ -49,7 +50,8 @@ class Engine:
         self.dispatcher = Dispatcher(member, runtime, self._announcer, self._launch, window=window)
         self.loop = DispatchLoop(self.dispatcher, runtime, self._announcer)
         self._heartbeat = Heartbeat(member, self._announcer, self._state)
-        self._housekeeper = Housekeeper(member, self._announcer, self._heartbeat.interval)
+        thinner = Thinner(member, self._announcer, self.dispatcher)
+        self._housekeeper = Housekeeper(member, self._announcer, thinner, self._heartbeat.interval)
         self.workers = Workers(self.threads, runtime, self.loop.run_changed, self._heartbeat.beat_now)
         self._timekeeper = Timekeeper(
             self.dispatcher.runs_on_threads, runtime, self._announcer, self.workers.write_off
@@ -81,6 +83,7 @@ class Engine:
                 self.loop.run(once=self._once)
                 if self._once:
                     self._attempt("prune", self._housekeeper.prune, seconds=_PRUNING_SECONDS_IN_ONE_PASS)
+                    self._attempt("prune", self._housekeeper.thin_all, seconds=_PRUNING_SECONDS_IN_ONE_PASS)
         except BaseException as error:
             if opened.done():
                 raise

@@ -10,6 +10,7 @@ from django_quartz import db
 from django_quartz.jobs.data_changes import DataChanges, apply_changes, unopposed
 from django_quartz.jobs.outcome import Status
 from django_quartz.models import Checkpoint, Execution, JobDetail, Node
+from django_quartz.models.data_copy import work_of_run
 from django_quartz.models.execution import ExecutionQuerySet
 
 
@@ -48,7 +49,8 @@ def publish_checkpoint(execution_id: int, locked: Checkpoint | None = None) -> b
         # Above READ COMMITTED, MySQL may have read an older checkpoint than one that is published already.
         if job is None or (run.published and run.published["number"] >= checkpoint.number):
             return True
-        data = run.superseded["data"] if run.superseded else job.data
+        superseded = run.whole_superseded()
+        data = superseded["data"] if superseded else job.data
         published = run.published["changes"] if run.published else {}
         changes = unopposed(checkpoint.changes or {}, data, published)
         rows.update(published={"number": checkpoint.number, "changes": published | changes})
@@ -60,7 +62,8 @@ def publish_checkpoint(execution_id: int, locked: Checkpoint | None = None) -> b
 def _store(job: JobDetail, run: Execution, data: dict[str, Any]) -> None:
     its_job = JobDetail.objects.filter(pk=job.pk)
     if run.superseded:
-        Execution.objects.filter(pk=run.pk).update(superseded=run.superseded | {"data": data})
+        work = work_of_run(job.pk, run.pk, {"target": run.superseded["target"], "data": data})
+        Execution.objects.filter(pk=run.pk).update(superseded=work)
         its_job.update_locked()  # Its new version tells the ending that the data has moved on.
     else:
         its_job.update_locked(data=data)

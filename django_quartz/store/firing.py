@@ -5,6 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.core.exceptions import ValidationError
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
@@ -84,7 +85,11 @@ def read_firings(runs: Collection[Execution], jobs: dict[int, JobDetail]) -> lis
 
 def _firing(run: Execution, job: JobDetail | None, origin: Origin | None) -> Firing:
     job = job or JobDetail()
-    work: dict[str, Any] = run.superseded or {"target": job.target, "data": job.data}
+    try:
+        trigger_data, superseded = run.whole_trigger_data(), run.whole_superseded()
+    except ValidationError:  # Its copy has gone with its job. It can still end, but nothing follows it.
+        trigger_data, superseded, origin = {}, None, None
+    work: dict[str, Any] = superseded or {"target": job.target, "data": job.data}
     target = registry.get(work["target"])
     return Firing(
         execution_id=run.pk,
@@ -97,7 +102,7 @@ def _firing(run: Execution, job: JobDetail | None, origin: Origin | None) -> Fir
         attempt=run.attempt,
         recovering=run.recovering,
         recoveries=run.recoveries,
-        trigger_data_text=json.dumps(run.trigger_data),
+        trigger_data_text=json.dumps(trigger_data),
         overlap_lock=run.overlap_lock,
         upstream=run.upstream,
         origin=origin,

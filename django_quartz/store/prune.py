@@ -7,11 +7,14 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from django.db import IntegrityError
-from django.db.models import BooleanField, Case, Exists, ExpressionWrapper, OuterRef, Q, When
+from django.db.models import BooleanField, Case, Exists, ExpressionWrapper, Max, OuterRef, Q, When
+from django.db.models.fields.json import KT
 
 from django_quartz import db
 from django_quartz.db.deleting import delete_by_id
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import DataCopy, Execution, JobDetail, SpentFire, Thinning, Trigger
+from django_quartz.models.data_copy import IDLE_AFTER
+from django_quartz.models.execution import ExecutionQuerySet
 from django_quartz.models.querysets import PrimaryQuerySet
 from django_quartz.schedules import At
 
@@ -23,7 +26,7 @@ _SQLITE_STEPS = (25, 75, 100, 100, 100, 100)
 _SQLITE_SECONDS = 0.1
 
 
-class _Expired(NamedTuple):
+class Expired(NamedTuple):
     rows: PrimaryQuerySet[Any]
     #: Pages of ids, among which are those of all the rows.
     candidates: Iterator[list[int]]
@@ -31,6 +34,8 @@ class _Expired(NamedTuple):
     lock: Callable[[list[int]], list[int]]
     #: The ids of those among some of the rows that may go, where SQL alone can't tell.
     choose: Callable[[PrimaryQuerySet[Any]], list[int]] = PrimaryQuerySet.ids
+    #: Stores what must still be known of these rows, in the transaction that removes them.
+    remember: Callable[[list[int]], None] = lambda ids: None
 
     def among(self, ids: list[int]) -> list[int]:
         return self.choose(self.rows.filter(pk__in=ids))
@@ -38,31 +43,51 @@ class _Expired(NamedTuple):
 
 def prune(before: datetime) -> Iterator[int]:
     """Yields how many rows each step removed. Nodes may prune at once: each passes over locked rows."""
-    for expired in (_executions(before), _triggers(before), _jobs(before)):
+    for expired in (
+        _executions(before),
+        _spent_fires(before),
+        _triggers(before),
+        _jobs(before),
+        _thinnings(),
+        _copies(),
+    ):
         for page in expired.candidates:
             for batch in db.batches(page):
-                yield from _remove(expired, expired.among(batch))
+                yield from remove(expired, expired.among(batch))
             if len(page) == _PAGE:
                 yield 0  # Looking is work too.
 
 
-def _executions(before: datetime) -> _Expired:
+def removable_runs() -> ExecutionQuerySet:
+    """The runs that nothing still needs. Pruning by age and `keep_successes` both choose among these."""
+    return Execution.objects.all()
+
+
+def _executions(before: datetime) -> Expired:
     # A fire that an edit has dropped is recorded ahead of its time.
     is_recent_miss = Q(status=Execution.Status.MISSED, scheduled_time__gte=before)
-    rows = Execution.objects.filter(finished_at__lt=before).exclude(
-        _proves_a_recent_fire(before) | is_recent_miss
+    rows = (
+        removable_runs()
+        .filter(finished_at__lt=before)
+        .exclude(_proves_a_recent_fire(before) | is_recent_miss)
     )
-    return _Expired(rows, _old_executions(before), _lock_executions)
+    return Expired(rows, _old_executions(before), partial(lock_rows, Execution))
 
 
-def _triggers(before: datetime) -> _Expired:
+def _spent_fires(before: datetime) -> Expired:
+    rows = SpentFire.objects.filter(nominal_time__lt=before)
+    return Expired(rows, pages(rows, "nominal_time"), partial(lock_rows, SpentFire))
+
+
+def _triggers(before: datetime) -> Expired:
     complete = Trigger.objects.filter(completed_at__lt=before)
     live_retries = Trigger.objects.filter(parent=OuterRef("pk"), next_fire_time__isnull=False)
     is_needed = Q(status=Execution.Status.RUNNING) | _proves_a_recent_fire(before)
     needed_runs = Execution.objects.filter(is_needed, trigger=OuterRef("pk"))
-    rows = complete.filter(~Exists(live_retries), ~Exists(needed_runs), declared=False)
-    return _Expired(
-        rows, _pages(complete, "completed_at"), _lock_jobs_of_triggers, partial(_past_rescheduling, before)
+    proofs = SpentFire.objects.filter(_proves_a_recent_fire(before), trigger_id=OuterRef("pk"))
+    rows = complete.filter(~Exists(live_retries), ~Exists(needed_runs), ~Exists(proofs), declared=False)
+    return Expired(
+        rows, pages(complete, "completed_at"), lock_jobs_of_triggers, partial(_past_rescheduling, before)
     )
 
 
@@ -77,7 +102,7 @@ def _past_rescheduling(before: datetime, triggers: PrimaryQuerySet[Any]) -> list
     ]
 
 
-def _jobs(before: datetime) -> _Expired:
+def _jobs(before: datetime) -> Expired:
     # Unlike NOT durable, IN can use the index on every database.
     old = JobDetail.objects.filter(durable__in=[False], created_at__lt=before)
     rows = old.filter(
@@ -85,7 +110,36 @@ def _jobs(before: datetime) -> _Expired:
         ~Exists(Execution.objects.running().filter(job=OuterRef("pk"))),
         declared=False,
     )
-    return _Expired(rows, _pages(old, "created_at"), _lock_jobs)
+    return Expired(rows, pages(old, "created_at"), partial(lock_rows, JobDetail))
+
+
+def _thinnings() -> Expired:
+    rows = Thinning.objects.filter(~Exists(JobDetail.objects.filter(pk=OuterRef("pk"))))
+    return Expired(rows, pages(rows, "id"), partial(lock_rows, Thinning))
+
+
+def _copies() -> Expired:
+    its_run = Execution.objects.filter(pk=OuterRef("needed_by"))
+    rows = DataCopy.objects.filter(~Exists(its_run), used_at__lt=db.now() - IDLE_AFTER)
+    return Expired(rows, map(_without_needed_copies, pages(rows, "id")), partial(lock_rows, DataCopy))
+
+
+def _without_needed_copies(ids: list[int]) -> list[int]:
+    """Notes on each of the others the last run that needs it, since finding that reads its job's history."""
+    unneeded = []
+    for batch in db.batches(ids):
+        copies = list(DataCopy.objects.filter(pk__in=batch).values_list("pk", "key", "job_id"))
+        runs = Execution.objects.filter(job__in={job_id for _, _, job_id in copies})
+        last_runs: dict[str, int] = {}
+        for column in ("omissions", "superseded"):
+            referring = runs.filter(**{f"{column}__has_key": "whole"})
+            last_runs |= referring.values_list(KT(f"{column}__whole")).annotate(Max("pk"))
+        for pk, key, _ in copies:
+            if key in last_runs:
+                DataCopy.objects.filter(pk=pk).update(needed_by=last_runs[key])
+            else:
+                unneeded.append(pk)
+    return unneeded
 
 
 def _proves_a_recent_fire(before: datetime) -> Q:
@@ -106,7 +160,7 @@ def _old_executions(before: datetime) -> Iterator[list[int]]:
         last_id = rows[-1][0]
 
 
-def _pages(rows: PrimaryQuerySet[Any], column: str) -> Iterator[list[int]]:
+def pages(rows: PrimaryQuerySet[Any], column: str) -> Iterator[list[int]]:
     """Goes along an indexed column, and so gets past the rows that stay."""
     rest = rows
     while page := list(rest.order_by(column, "pk").values_list("pk", column)[:_PAGE]):
@@ -115,25 +169,25 @@ def _pages(rows: PrimaryQuerySet[Any], column: str) -> Iterator[list[int]]:
         rest = rows.filter(**{f"{column}__gte": last}).exclude(**{column: last, "pk__lte": last_id})
 
 
-def _remove(expired: _Expired, ids: list[int]) -> Iterator[int]:
-    remove = _remove_for_a_while if db.connection().vendor == "sqlite" else _remove_unless_locked
+def remove(expired: Expired, ids: list[int]) -> Iterator[int]:
+    remove_some = _remove_for_a_while if db.connection().vendor == "sqlite" else _remove_unless_locked
     while ids:
         try:
-            removed, ids = db.transact(partial(remove, expired, ids))
+            removed, ids = db.transact(partial(remove_some, expired, ids))
         except IntegrityError:  # A project's own row protects one of them, which halving finds.
             yield 0
             if len(ids) > 1:
-                yield from _remove(expired, ids[: len(ids) // 2])
-                yield from _remove(expired, ids[len(ids) // 2 :])
+                yield from remove(expired, ids[: len(ids) // 2])
+                yield from remove(expired, ids[len(ids) // 2 :])
             return
         yield removed
 
 
-def _remove_unless_locked(expired: _Expired, ids: list[int]) -> tuple[int, list[int]]:
+def _remove_unless_locked(expired: Expired, ids: list[int]) -> tuple[int, list[int]]:
     return _delete(expired, expired.lock(ids)), []
 
 
-def _remove_for_a_while(expired: _Expired, ids: list[int]) -> tuple[int, list[int]]:
+def _remove_for_a_while(expired: Expired, ids: list[int]) -> tuple[int, list[int]]:
     """Returns how many it removed, and the ids for which it had no time."""
     deadline = monotonic() + _SQLITE_SECONDS
     removed = 0
@@ -145,20 +199,19 @@ def _remove_for_a_while(expired: _Expired, ids: list[int]) -> tuple[int, list[in
     return removed, ids
 
 
-def _delete(expired: _Expired, ids: list[int]) -> int:
+def _delete(expired: Expired, ids: list[int]) -> int:
     """One may have been rescheduled since it was found, so it looks again."""
-    return delete_by_id(expired.rows.model, expired.among(ids))
+    ids = expired.among(ids)
+    expired.remember(ids)
+    return delete_by_id(expired.rows.model, ids)
 
 
-def _lock_executions(ids: list[int]) -> list[int]:
-    return Execution.objects.filter(pk__in=ids).locked(skip_locked=True).ids()
+def lock_rows(model: Any, ids: list[int]) -> list[int]:
+    rows: PrimaryQuerySet[Any] = model.objects.filter(pk__in=ids)
+    return rows.locked(skip_locked=True).ids()
 
 
-def _lock_jobs(ids: list[int]) -> list[int]:
-    return JobDetail.objects.filter(pk__in=ids).locked(skip_locked=True).ids()
-
-
-def _lock_jobs_of_triggers(ids: list[int]) -> list[int]:
+def lock_jobs_of_triggers(ids: list[int]) -> list[int]:
     jobs = dict(Trigger.objects.filter(pk__in=ids).values_list("pk", "job"))
-    locked = set(_lock_jobs(list(jobs.values())))
+    locked = set(lock_rows(JobDetail, list(jobs.values())))
     return [pk for pk, job_id in jobs.items() if job_id in locked]

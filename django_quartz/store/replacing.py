@@ -14,6 +14,7 @@ from django_quartz.errors import AlreadyScheduled
 from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.jobs.values import same_json
 from django_quartz.models import Calendar, Execution, JobDetail, Trigger
+from django_quartz.models.data_copy import work_of_run
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.editable import EditableModel
 from django_quartz.models.trigger_batch import look_up_spent, write_changes
@@ -132,7 +133,9 @@ def _replace(stored: _Namesake, named: NamedJob, now: datetime) -> Trigger:
     if is_same_work and not starts_afresh:
         job.data = old_work["data"]
     elif stored.has_begun_work:
-        job.executions.running().filter(superseded__isnull=True).update(superseded=old_work)
+        runs = job.executions.running().filter(superseded__isnull=True)
+        for run_id in runs.ids():
+            runs.filter(pk=run_id).update(superseded=work_of_run(job.pk, run_id, old_work))
         retries = job.triggers.filter(parent__isnull=False, next_fire_time__isnull=False)
         retries.filter(superseded__isnull=True).update_locked(superseded=old_work)
     if starts_afresh:  # A pause was meant for what this name stood for before.

@@ -26,6 +26,7 @@ from django_quartz.terminal import printable, table
 _EXECUTION_FIELDS = (
     *("id", "job_key", "trigger_key", "node_name", "status", "reason", "scheduled_time", "started_at"),
     *("finished_at", "attempt", "refire_count", "data", "result", "error", "log", "progress"),
+    *("left_out", "left_out_count"),
 )
 
 

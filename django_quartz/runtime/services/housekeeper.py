@@ -10,6 +10,7 @@ from django_quartz.declared.sync import Change, sync
 from django_quartz.log import logger
 from django_quartz.models import Node
 from django_quartz.runtime.services.announcer import Announcer
+from django_quartz.runtime.services.thinner import Thinner
 from django_quartz.store.checkpoints import tend_checkpoints
 from django_quartz.store.claim.due import mend_groups
 from django_quartz.store.membership import Member, end_orphans, find_dead, remove_dead
@@ -23,7 +24,8 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 class Housekeeper:
     """Looks after the cluster: the runs of dead nodes, declared jobs and old history."""
 
-    def __init__(self, member: Member, announcer: Announcer, interval: float) -> None:
+    def __init__(self, member: Member, announcer: Announcer, thinner: Thinner, interval: float) -> None:
+        self._thinner = thinner
         self._member, self._announcer, self._interval = member, announcer, interval
         self._pause = min(interval, _SECONDS_BETWEEN_LOOKS)
         self._gone: set[str] = set()
@@ -32,11 +34,12 @@ class Housekeeper:
         self._skipped: set[str] = set()
         self._pruning: Iterator[int] | None = None
         self._next_pruning = 0.0
+        self._is_thinning = False
         self._closed = threading.Event()
 
     def run(self) -> None:
         next_round = time.monotonic() + self._interval
-        while not self._closed.wait(0 if self._pruning else self._pause):
+        while not self._closed.wait(0 if self._pruning or self._is_thinning else self._pause):
             is_round = self._find_gone() or self._is_in_hurry or time.monotonic() >= next_round
             try:
                 if is_round:
@@ -45,8 +48,9 @@ class Housekeeper:
                     self.tend_cluster()
                 if is_round or self._pruning:
                     self.prune(seconds=self._pause)
+                self._thin(seconds=self._pause)
             except Exception as error:
-                self._pruning, self._is_in_hurry = None, False
+                self._pruning, self._is_thinning, self._is_in_hurry = None, False, False
                 self._announcer.error("look after the cluster", error)
                 sessions.disconnect()
             if is_round:
@@ -94,9 +98,25 @@ class Housekeeper:
             if self._member.config.group_limits or self._member.excluded_groups:
                 mend_groups()
             self._pruning = prune(db.now() - history)
+            self._thinner.sweep()
         while self._pruning is not None and (before := time.monotonic()) < started + seconds:
             if next(self._pruning, None) is None:
                 self._pruning = None
                 self._next_pruning = before + min(_SECONDS_BETWEEN_PRUNINGS, history.total_seconds() / 10)
             elif self._closed.wait(time.monotonic() - before):
                 return
+
+    def _thin(self, *, seconds: float) -> None:
+        """As prune(), for `keep_successes`."""
+        deadline = time.monotonic() + seconds
+        while (before := time.monotonic()) < deadline:
+            self._is_thinning = self._thinner.step()
+            if not self._is_thinning or self._closed.wait(time.monotonic() - before):
+                return
+
+    def thin_all(self, *, seconds: float) -> None:
+        """For a single pass, which has no later turn."""
+        deadline = time.monotonic() + seconds
+        while self._thinner.is_under_way and time.monotonic() < deadline:
+            self._thin(seconds=deadline - time.monotonic())
+            self._closed.wait(0.01)

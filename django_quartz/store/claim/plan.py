@@ -3,14 +3,12 @@
 import json
 import math
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db.models import Q
 
 from django_quartz.jobs.options import JobOptions
 from django_quartz.jobs.outcome import Status, delay_if_interrupted
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.jobs.values import as_map
 from django_quartz.models import Execution, Trigger
 from django_quartz.models.execution import describe_missed
 from django_quartz.models.repeats import repeated_run
@@ -18,6 +16,7 @@ from django_quartz.models.timing import ON_EXCLUDED, due_time
 from django_quartz.schedules import At, Fire, Missed, Step, Timeline, schedule_from_text
 from django_quartz.store.batch.writes import Claim, Columns
 from django_quartz.store.claim import backfill
+from django_quartz.store.claim.data import data_columns
 from django_quartz.store.claim.due import Due, Reading
 from django_quartz.store.firing import Firing, Origin
 from django_quartz.store.membership import Member
@@ -72,6 +71,7 @@ def _claim(due: Due, reading: Reading, node: Member, now: datetime, full_since: 
     # After a misfire, what runs is a later fire than the one that was waited for.
     due_at = step.run.time if step.run and step.missed else due.due_at
     running = _running_execution(due, due_at, firing, node, now)
+    running["ends_trigger"] = step.following is None
     executions = []
     if step.missed:
         missed = _not_run(running, Status.MISSED, f"{describe_missed(step.missed)}: {why_missed}.")
@@ -234,7 +234,6 @@ def _firing(
 
 
 def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member, now: datetime) -> Columns:
-    job_data, trigger_data = _read_map(firing.job_data_text), _read_map(firing.trigger_data_text)
     return {
         "job_id": firing.job_id,
         "trigger_id": firing.origin and firing.origin.id,
@@ -258,11 +257,8 @@ def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member,
         "recoverable": firing.options.recover,
         "retry_after": _retry_after(firing),
         "in_process": firing.options.process,
-        "data": job_data | trigger_data,
-        "overridden": {key: job_data[key] for key in trigger_data if key in job_data},
-        "trigger_data": trigger_data,
-        "superseded": {"target": firing.target, "data": job_data} if firing.is_superseded else None,
         "upstream": firing.upstream,
+        **data_columns(firing, due.job_id, now),
         "overlap_lock": firing.overlap_lock,
         "refire_count": 0,
         "error": "",
@@ -278,11 +274,6 @@ def _retry_after(firing: Firing) -> float | None:
     except (TypeError, ValueError):  # SQLite stores text in any column.
         return None
     return delay if delay is not None and math.isfinite(delay) else None
-
-
-def _read_map(text: str) -> dict[str, Any]:
-    """Data that isn't a map fails its run, which the history shows. It mustn't fail the claim."""
-    return {} if text == "{}" else as_map(json.loads(text))
 
 
 def _not_run(running: Columns, status: Status, reason: str) -> Columns:

@@ -1,0 +1,178 @@
+"""Removes the successes beyond a job's `keep_successes`, and spent retries that hold large data."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, Max, OuterRef, Q, Subquery, TextField
+from django.db.models.functions import Cast, Coalesce, Length
+
+from django_quartz import db
+from django_quartz.jobs.excerpt import MAX_BYTES
+from django_quartz.jobs.options import JobOptions
+from django_quartz.jobs.outcome import Status
+from django_quartz.jobs.targets.registry import registry
+from django_quartz.models import Execution, JobDetail, SpentFire, Thinning, Trigger
+from django_quartz.models.execution import ExecutionQuerySet
+from django_quartz.models.querysets import equal_by_index
+from django_quartz.schedules import At
+from django_quartz.store.firing import Firing
+from django_quartz.store.prune import Expired, lock_jobs_of_triggers, lock_rows, pages, removable_runs, remove
+
+#: How many of the runs that were looked at are looked at again, for successes that had to stay.
+_SECOND_LOOK = 500
+#: Unlike an equality, this doesn't lure a database from the job's index to that of the status.
+_SUCCEEDED = Q(status__endswith=Status.SUCCEEDED)
+
+
+class Surplus(NamedTuple):
+    """A job's successes with ids above `after` and below `before`."""
+
+    job_id: int
+    after: int
+    before: int
+    skips_overlaps: bool
+
+    def runs(self) -> ExecutionQuerySet:
+        """Oldest first. One that made good a failure stays as long as that does."""
+        failure = Execution.objects.filter(pk=OuterRef("repeats_id")).exclude(status=Status.SUCCEEDED)
+        between = _newest(self.job_id).filter(_SUCCEEDED, pk__gt=self.after, pk__lt=self.before)
+        return between.filter(Q(repeats_id=None) | ~Exists(failure)).reverse()
+
+
+def leaves_something(firing: Firing) -> bool:
+    """Whether this run's end is a reason to thin its job. Every run asks."""
+    return bool(firing.options.keep_successes) or (firing.attempt > 1 and _size(firing) > MAX_BYTES)
+
+
+def _size(firing: Firing) -> int:
+    return len(firing.trigger_data_text) + (len(firing.job_data_text) if firing.is_superseded else 0)
+
+
+def limited_jobs() -> Iterator[list[int]]:
+    """The durable ones. The others may be millions, and are thinned when they run."""
+    paths = [target.path for target in registry if target.options.keep_successes]
+    has_option = Q(keep_successes__isnull=False) | Q(target__in=paths)
+    return pages(JobDetail.objects.filter(has_option, durable__in=[True]), "created_at")
+
+
+def find_surplus(job_ids: Collection[int], looked_until: dict[int, int]) -> list[Surplus]:
+    """It notes by job how far it has looked, so that the next call needn't read all their old failures."""
+    options = _options_of(job_ids)
+    by_limit = defaultdict(list)
+    for job_id, its in options.items():
+        by_limit[its.keep_successes or 0].append(job_id)
+    found = []
+    for keep, ids in by_limit.items():
+        runs = _newest(OuterRef("pk")).values("pk")
+        jobs = JobDetail.objects.alias(next_run=Subquery(runs[keep : keep + 1]))
+        jobs = jobs.filter(pk__in=ids, next_run__isnull=False)
+        for job_id, oldest_kept in jobs.values_list("pk", Subquery(runs.filter(_SUCCEEDED)[keep - 1 : keep])):
+            if oldest_kept is None:
+                continue
+            after = _somewhat_before(job_id, looked_until[job_id]) if job_id in looked_until else 0
+            looked_until[job_id] = oldest_kept
+            surplus = Surplus(job_id, after, oldest_kept, options[job_id].overlap == "skip")
+            if surplus.runs()[:1].ids():
+                found.append(surplus)
+    return found
+
+
+def _options_of(job_ids: Collection[int]) -> dict[int, JobOptions]:
+    """Of the jobs that have a limit, as far as this process can tell."""
+    limited = {}
+    for row in JobDetail.objects.filter(pk__in=job_ids).values("pk", "target", "overlap", "keep_successes"):
+        target = registry.get(row["target"])
+        options = (target.options if target else JobOptions()).overridden_by(row)
+        # update() lets any value through.
+        is_valid = isinstance(options.keep_successes, int) and options.keep_successes > 0
+        if is_valid and (target or row["overlap"]):
+            limited[row["pk"]] = options
+        elif is_valid:  # Its code may say so.
+            limited[row["pk"]] = options.overridden_by({"overlap": "skip"})
+    return limited
+
+
+def _newest(job: int | OuterRef) -> ExecutionQuerySet:
+    return Execution.objects.filter(equal_by_index("job_id", job)).order_by("-job_id", "-pk")
+
+
+def _somewhat_before(job_id: int, run_id: int) -> int:
+    earlier = _newest(job_id).filter(pk__lt=run_id)[_SECOND_LOOK : _SECOND_LOOK + 1].ids()
+    return earlier[0] if earlier else 0
+
+
+def remove_surplus(surplus: Surplus, unless: Q | None = None) -> Iterator[int]:
+    """Yields how many rows each step removed. Like pruning, it passes over what is locked."""
+    job_id = surplus.job_id
+    if not Thinning.objects.filter(pk=job_id).exists():
+        Thinning.objects.bulk_create([Thinning(pk=job_id)], ignore_conflicts=True)
+    while ids := surplus.runs()[: db.BATCH_SIZE].ids():
+        rows = removable_runs().exclude(unless or Q())
+        if surplus.skips_overlaps:
+            rows = rows.exclude(_around_waiting_fires(job_id))
+        expired = Expired(rows, iter(()), partial(_lock, job_id), remember=partial(_remember, job_id))
+        yield from remove(expired, ids)
+        if len(ids) < db.BATCH_SIZE:
+            return
+        surplus = surplus._replace(after=ids[-1])
+
+
+def _around_waiting_fires(job_id: int) -> Q:
+    """With overlap="skip", only a run's row tells that a fire which is yet to be claimed fell inside it."""
+    waiting = Trigger.objects.filter(job=job_id, next_fire_time__lte=db.now(), original_time=None)
+    first_due: datetime | None = None
+    runs = Q(pk__in=[])
+    for due_at, time in waiting.order_by("next_fire_time").values_list("due_at", "next_fire_time")[:100]:
+        if due_at:
+            first_due = first_due or time
+        else:  # It is paused, maybe for good, and makes up for no later fire.
+            runs |= Q(Q(started_at__lte=time) | Q(scheduled_time=time), finished_at__gt=time)
+    return runs | Q(finished_at__gt=first_due) if first_due else runs
+
+
+def _lock(job_id: int, ids: list[int]) -> list[int]:
+    return lock_rows(Execution, ids) if lock_rows(Thinning, [job_id]) else []
+
+
+def _remember(job_id: int, ids: list[int]) -> None:
+    if not ids:
+        return
+    runs = Execution.objects.filter(pk__in=ids)
+    known = Thinning.objects.locked().get(pk=job_id)
+    latest = runs.aggregate(time=Max("scheduled_time"))["time"]
+    known.last_run_id = max(known.last_run_id, *ids)
+    known.scheduled_through = max(known.scheduled_through or latest, latest)
+    known.save(using=db.alias(), force_update=True)
+
+    fires = runs.filter(kind=Execution.Kind.REGULAR, trigger__isnull=False, nominal_time__isnull=False)
+    rows: list[Any] = list(
+        fires.exclude(ends_trigger=False).values_list("trigger", "nominal_time", "ends_trigger")
+    )
+    # For runs from before that was noted, the schedule that the trigger has now must do.
+    unknown = Trigger.objects.filter(pk__in={pk for pk, _, ends in rows if ends is None})
+    one_offs = {pk for pk, schedule in unknown.values_list("pk", "schedule") if isinstance(schedule, At)}
+    SpentFire.objects.bulk_create(
+        SpentFire(trigger_id=pk, nominal_time=time) for pk, time, ends in rows if ends or pk in one_offs
+    )
+
+
+def remove_bulky_retries(job_ids: Collection[int]) -> Iterator[int]:
+    """Each has a copy of its fire's data. Once it has fired, its run says all that it did."""
+    sizes = (Coalesce(Length(Cast(column, TextField())), 0) for column in Trigger.bulky_fields)
+    fired = Trigger.objects.filter(
+        kind__in=(Trigger.Kind.RETRY, Trigger.Kind.RECOVERY), next_fire_time=None, times_fired__gt=0
+    )
+    rows = fired.alias(size=next(sizes) + next(sizes)).filter(size__gt=MAX_BYTES)
+    for batch in db.batches(rows.filter(job__in=job_ids).ids()):
+        yield from remove(Expired(rows, iter(()), lock_jobs_of_triggers), batch)
+
+
+def thin_now(job_ids: Collection[int]) -> None:
+    """For a caller whose receivers have heard of every run, and that has no other fires to make way for."""
+    for batch in db.batches(job_ids):
+        list(remove_bulky_retries(batch))
+        for surplus in find_surplus(batch, {}):
+            list(remove_surplus(surplus))
