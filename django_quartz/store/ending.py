@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from django_quartz import db
 from django_quartz.jobs.data_changes import DataChanges, apply_changes, unopposed
 from django_quartz.jobs.outcome import Instruction, Next, Status, StopCause, describe_fault
+from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.values import storable_text
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.execution import MAX_REASON
@@ -46,7 +47,7 @@ class Ending(NamedTuple):
 
     def plainer(self, error: Exception) -> "Ending | None":
         """With one thing less for the database to refuse: letters beyond ASCII, the data, or what follows."""
-        note = _escaped(f"The database refused this run's text or data: {error}")
+        note = _escaped(f"The database refused this run's text or data: {masked(str(error))}")
         in_ascii = self._replace(
             instruction=self.instruction._replace(reason=_escaped(self.instruction.reason)),
             result=self.result if _is_ascii(self.result) else ascii(self.result),
