@@ -13,8 +13,8 @@ from django_quartz.store.membership import Member
 
 #: Filling a slot takes several round trips. While other fires are due, short runs mustn't cause more.
 _SECONDS_BETWEEN_REFILLS = 0.1
-#: A slot is left for another node for this many polls, and if that one doesn't come, again after so many.
-_POLLS_TO_GIVE_WAY, _POLLS_BETWEEN_OFFERS = 1.5, 15
+#: What a node that doesn't come for its fire, as when its threads are busy, may cost the group.
+_SHARE_OF_TIME_ON_OFFER = 0.1
 
 
 class GroupAgenda(Agenda):
@@ -60,11 +60,13 @@ class GroupAgenda(Agenda):
         older = older_fire_of_others(first[0], now) if first and self.waited_since(first[0]) else None
         if older is None:
             return
-        poll = timedelta(seconds=self._member.config.poll_interval)
-        if older != self._offer[0] or now - self._offer[1] > poll * _POLLS_BETWEEN_OFFERS:
+        config = self._member.config
+        # Long enough for a node that only polls, and too short to turn the wait into a misfire.
+        patience = timedelta(seconds=min(config.poll_interval * 1.5, config.misfire_threshold / 2))
+        if older != self._offer[0] or now - self._offer[1] > patience / _SHARE_OF_TIME_ON_OFFER:
             self._offer = older, now
             db.wake_schedulers()
-        until = self._offer[1] + poll * _POLLS_TO_GIVE_WAY
+        until = self._offer[1] + patience
         if now < until:
             self.room = Room(look_again_at=until)
 

@@ -46,5 +46,11 @@ if os.environ.get("BENCH_PROCESSES"):  # Or every workload's node would start a 
 
 
 @job
+def brief(context):
+    record("brief")
+    context.sleep(0.02)
+
+
+@job
 def hog(context):
     context.sleep(3600)

@@ -30,13 +30,16 @@ def load(kind, count, due, job):
     when = {
         "hourly": lambda number: Cron(f"{due.second} {due.minute} * * * ?"),
         "spread": lambda number: Every(seconds=3600 + number % 500),
+        "limited": lambda number: due,
         "secondly": lambda number: Cron("* * * * * ?"),
         "one-off": lambda number: due + timedelta(milliseconds=number),
     }[kind]
-    schedule_many(
-        {"target": getattr(jobs, job), "when": when(number), "name": f"{kind}{number}", "start_at": due}
-        for number in range(int(count))
-    )
+    common = {
+        "target": getattr(jobs, job),
+        "start_at": due,
+        "group": kind if kind == "limited" else "DEFAULT",
+    }
+    schedule_many({"when": when(number), "name": f"{kind}{number}", **common} for number in range(int(count)))
     record("loaded", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, time.monotonic() - began)
 
 

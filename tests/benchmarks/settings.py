@@ -17,5 +17,7 @@ QUARTZ = {
         for number in range(int(os.environ.get("BENCH_DECLARED", 0)))
     }
 }
+if "BENCH_LIMIT" in os.environ:
+    QUARTZ["GROUP_LIMITS"] = {"limited": int(os.environ["BENCH_LIMIT"])}
 if "BENCH_HISTORY_SECONDS" in os.environ:
     QUARTZ["HISTORY_DAYS"] = float(os.environ["BENCH_HISTORY_SECONDS"]) / 86_400

@@ -35,7 +35,7 @@ def require_stored(trial, count):
         trial.step("count_stored")
 
 
-def ticks(trial, job="plain", beside=None, count=0):
+def ticks(trial, job="plain", beside=None, count=0, including=None):
     """100 triggers fire every second, for 15 s after 2 s of warming up."""
     if beside == "hourly":
         trial.load("hourly", trial.scaled(count), due_in=1800)
@@ -45,6 +45,9 @@ def ticks(trial, job="plain", beside=None, count=0):
     due = trial.load("secondly", 100, due_in=3, job=job)
     ready = trial.start()
     first = max(due, math.ceil(time.time())) + 2
+    if including:
+        assert first < including, NOT_READY
+        first = including - 1
     time.sleep(first + 17 - time.time())
     fires = [fire for fire in trial.events("fire") if first <= fire.value < first + 15]
     assert len({fire[:2] for fire in fires}) == len(fires), "A fire ran twice."
@@ -56,6 +59,14 @@ def ticks(trial, job="plain", beside=None, count=0):
         "MB": trial.megabytes(),
         "ready s": ready,
     }
+
+
+def ticks_beside_limit(trial, job):
+    """As ticks. On the second measured tick, 10,000 fires of a group with a limit of 3 fall due."""
+    trial.env["BENCH_LIMIT"] = "3"
+    due = trial.load("limited", trial.scaled(10_000), due_in=30, job=job)
+    figures = ticks(trial, including=due)
+    return figures | {"limited runs/s": len(trial.events("brief")) / (time.time() - due)}
 
 
 def wake(trial, job="plain"):
@@ -155,6 +166,8 @@ WORKLOADS = {
     "ticks-100k-paused": (partial(ticks, beside="paused", count=100_000), OURS),
     "ticks-10k-blocked": (partial(ticks, beside="blocked", count=10_000), OURS),
     "ticks-10k-unknown": (partial(ticks, beside="unknown", count=10_000), OURS),
+    "ticks-10k-limited": (partial(ticks_beside_limit, job="hog"), DATABASES),
+    "ticks-10k-draining": (partial(ticks_beside_limit, job="brief"), DATABASES),
     "wake": (wake, OURS),
     "wake-process": (partial(with_processes, workload=wake), OURS),
     "idle": (idle, OURS),

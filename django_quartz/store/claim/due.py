@@ -21,6 +21,10 @@ _TABLES = "django_quartz_trigger AS t {join} django_quartz_jobdetail AS j ON j.i
 _FIRST_DUE = "WHERE t.due_at <= %s AND {conditions} ORDER BY t.due_at, t.priority DESC, t.id LIMIT %s {lock}"
 #: Joins that start from the triggers' index even where the database has no statistics.
 _ORDERED_JOINS = {"sqlite": "CROSS JOIN", "mysql": "STRAIGHT_JOIN"}
+#: The same for PostgreSQL, which with stale statistics would look up the triggers of every waiting job.
+_TRIGGERS_FIRST = """
+django_quartz_trigger AS t, LATERAL (SELECT * FROM django_quartz_jobdetail WHERE id = t.job_id OFFSET 0) AS j
+"""
 #: A trigger waits for its job's run, unless its fire falls inside that run and is to be skipped.
 _NOT_BLOCKED = """
 NOT EXISTS (
@@ -186,7 +190,7 @@ def read_due(
     lock = "FOR UPDATE SKIP LOCKED" if skip_locked and connection.features.has_select_for_update else ""
     first_due = _FIRST_DUE.format(conditions=" AND ".join(conditions), lock=lock)
     with connection.cursor() as cursor:
-        cursor.execute(_query(connection.vendor, first_due), [*parameters, limit])
+        cursor.execute(_query(connection.vendor, first_due, scope), [*parameters, limit])
         rows = cursor.fetchall()
     zone = UTC if connection.vendor == "postgresql" else connection.timezone
     triggers = [_due(list(row), zone) for row in rows]
@@ -225,9 +229,11 @@ def with_large_data(triggers: Sequence[Due]) -> list[Due]:
     return [due._replace(**found.get(due.id, {})) for due in triggers if due.id in found or due.id not in ids]
 
 
-def _query(vendor: str, first_due: str) -> str:
+def _query(vendor: str, first_due: str, scope: Scope) -> str:
     join = _ORDERED_JOINS.get(vendor, "JOIN")
     tables = _TABLES.format(join=join)
+    if vendor == "postgresql" and (scope.limited_group or scope.limited_groups or scope.excluded_groups):
+        tables = _TRIGGERS_FIRST
     if vendor != "mysql":
         return f"SELECT {_columns(vendor)} FROM {tables} {first_due}"
     # MySQL can't sort rows that hold large JSON, so it sorts the ids alone.
