@@ -31,7 +31,17 @@ def log_failure(
 ) -> None:
     ending = {"failed": "failed", "timed_out": "timed out", "lost": "was lost"}[status]
     arguments = job_key, ending, execution_id, reason
-    logger.error("Job %s %s (run #%s): %s", *arguments, exc_info=error, extra={"execution_id": execution_id})
+    extra = {"execution_id": execution_id, "status": str(status)}
+    logger.error("Job %s %s (run #%s): %s", *arguments, exc_info=error, extra=extra)
+
+
+def repeats_a_failure(record: logging.LogRecord) -> bool:
+    """Whether it is news only to whoever doesn't hear of each failed run in another way."""
+    if record.name == _TASKS:
+        return _is_announcing.get()
+    if record.name == alert_logger.name:
+        return getattr(getattr(record, "alert", None), "kind", None) == "failing"
+    return record.name == logger.name and hasattr(record, "status")
 
 
 def log_stuck(job_key: str, execution_id: int, stack: str) -> None:

@@ -30,7 +30,7 @@ from django_quartz.jobs.targets.registry import registry
 from django_quartz.jobs.targets.target import Instance, Target
 from django_quartz.jobs.values import storable_result, storable_text
 from django_quartz.runtime.coroutines import completed
-from django_quartz.runtime.hooks import arounds, call_each
+from django_quartz.runtime.hooks import FailedRun, arounds, call_each, tell_of_failure
 from django_quartz.runtime.run import Failure, Report
 from django_quartz.runtime.run_data import RunData, load_map
 from django_quartz.runtime.shared import Runtime
@@ -292,11 +292,15 @@ class Attempt:
 
     def _fail(self, instruction: Instruction, error: BaseException | None) -> Instruction:
         """Notes the failure for the node's log, and returns the instruction without the run's secrets."""
+        self._tell(FailedRun(self.firing, instruction.status, instruction.reason, error, self._secrets))
         if self._secrets:
             instruction = instruction._replace(reason=self._secrets.hide(instruction.reason))
             error = None if error is None else self._secrets.stand_in(error)
         self.failure = Failure(instruction, error)
         return instruction
+
+    def _tell(self, run: FailedRun) -> None:
+        tell_of_failure(self.runtime.listeners.all(), run)
 
     def _masked_progress(self, progress: dict[str, Any] | None) -> dict[str, Any] | None:
         return progress and progress | {"message": self._secrets.hide(progress["message"])}

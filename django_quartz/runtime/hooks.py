@@ -6,17 +6,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.module_loading import import_string
 
 from django_quartz.db.guard import TransactionGuard
 from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.listeners import JobListener, Listener, SchedulerPlugin
+from django_quartz.jobs.outcome import Status
+from django_quartz.jobs.secret_values import SecretValues
 from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.log import logger
 from django_quartz.runtime.coroutines import completed
 from django_quartz.store.batch.writes import Finished
+from django_quartz.store.firing import Firing
 
 Patterns = str | Sequence[str] | None
 _RUN_HOOKS = (
@@ -28,6 +31,31 @@ _RUN_HOOKS = (
     "job_was_executed",
     "trigger_complete",
 )
+
+
+class FailedRun(NamedTuple):
+    firing: Firing
+    status: Status
+    reason: str
+    #: As it was raised, so its text and its frames may have the secrets. A timeout may have none.
+    error: BaseException | None
+    secrets: SecretValues
+
+
+class FailureListener(JobListener):
+    """For our own plugins. No public hook knows a run's status while its exception is at hand."""
+
+    def run_failed(self, run: FailedRun) -> None:
+        """Called once for a run that failed or timed out: where it ran, or on its node if it can't be."""
+
+
+def tell_of_failure(listeners: Iterable[Listener], run: FailedRun) -> None:
+    for listener in listeners:
+        if isinstance(listener, FailureListener):
+            try:
+                listener.run_failed(run)
+            except Exception:
+                logger.exception("%s.run_failed failed.", path_of(type(listener)))
 
 
 class Listeners:

@@ -18,7 +18,7 @@ from django_quartz.jobs.outcome import LOGGED_FAILURES, Outcome
 from django_quartz.jobs.targets.target import Target, path_of
 from django_quartz.log import quiet_until
 from django_quartz.runtime.attempt import Attempt
-from django_quartz.runtime.hooks import call_each, hears_of_runs
+from django_quartz.runtime.hooks import FailedRun, call_each, hears_of_runs
 from django_quartz.runtime.process.entry import MOST_SECONDS_LOADING
 from django_quartz.runtime.process.order import Order
 from django_quartz.runtime.process.starting import GUARD_ADVICE
@@ -93,6 +93,10 @@ class ProcessAttempt(Attempt):
             quiet_until=quiet_until.copy(),
         )
 
+    def _tell(self, run: FailedRun) -> None:
+        if not self._child.has_told_of_failure:
+            super()._tell(run)
+
     def _error(self, status: int) -> BaseException:
         child = self._child
         if child.was_killed:
@@ -113,6 +117,7 @@ class ProcessAttempt(Attempt):
         if ending.instruction.status in LOGGED_FAILURES:
             error = FailedInProcess(f"\n{ending.error}") if ending.error else None
             self.failure = Failure(ending.instruction, error)
+            self._tell(FailedRun(self.firing, *ending.instruction[:2], error, self._secrets))
         finished_at = max(started_at, self.runtime.clock.now())
         return ending._replace(started_at=started_at, finished_at=finished_at, log=self._log.text())
 

@@ -33,7 +33,7 @@ from django_quartz.jobs.values import MAX_TEXT
 from django_quartz.log import quiet_until
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.clean_start import blank_context
-from django_quartz.runtime.hooks import listener_maker, plugin_maker
+from django_quartz.runtime.hooks import FailedRun, listener_maker, plugin_maker, tell_of_failure
 from django_quartz.runtime.process import internals
 from django_quartz.runtime.process.line import TICK_SECONDS, Line, pieces, receive, send
 from django_quartz.runtime.process.order import Order, ending_to_json
@@ -128,6 +128,7 @@ class _ChildAttempt(Attempt):
         runtime = Scheduler(max_refires=order.max_refires, listeners=[], plugins={}).runtime
         super().__init__(order.firing, runtime, _SentLog(reports, order.firing.secrets()))
         self._order, self._reports = order, reports
+        self._made_listeners: list[Listener] = []
         self._sent_progress: object = None
         self._progress_sent_at = -inf
         self._has_told_of_checkpoints = False
@@ -157,6 +158,11 @@ class _ChildAttempt(Attempt):
     def _after_call(self) -> None:
         send(self._reports, "returned")
 
+    def _tell(self, run: FailedRun) -> None:
+        if self._made_listeners:
+            tell_of_failure(self._made_listeners, run)
+            send(self._reports, "told")
+
     def _target(self) -> Target:
         path = self.firing.target
         if registry.get(path) is None and self._order.module:
@@ -178,6 +184,7 @@ class _ChildAttempt(Attempt):
             listeners = [listener for listener in made if path_of(type(listener)) in wanted]
             missing = wanted - Counter(path_of(type(listener)) for listener in listeners)
             if not missing:
+                self._made_listeners = listeners
                 return listeners
         raise SchedulerError(
             f"The listener {next(iter(missing))} exists only in the node's process. Name it in "

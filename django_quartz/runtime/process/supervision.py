@@ -32,7 +32,7 @@ class Supervision:
     ) -> None:
         self._log, self._on_call, self._stop_cause = log, on_call, stop_cause
         self.progress: dict[str, Any] | None = None
-        self.has_checkpointed = False
+        self.has_checkpointed = self.has_told_of_failure = False
         #: The databases that it has connected to.
         self.aliases: set[str] = set()
         #: How often it has called the job, and whether the last call is still going on.
@@ -141,6 +141,8 @@ class Supervision:
                 self.is_in_job = False
             case "checkpointing":
                 self.has_checkpointed = True
+            case "told":
+                self.has_told_of_failure = True
             case "mailed":
                 quiet_until.update(value)
             case "ending":
