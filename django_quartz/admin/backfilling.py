@@ -22,6 +22,7 @@ from django_quartz.health.backfills import unsuccessful_runs
 from django_quartz.models import BackfillFire, Execution, Trigger
 from django_quartz.models.backfill import queue_backfill
 from django_quartz.models.backfill_plan import BackfillPlan, check_backfillable, plan_backfill
+from django_quartz.models.masked_runs import mask_summaries
 from django_quartz.schedules.time_range import read_past_range
 
 #: Of a longer list of fires, the page shows this many from each end.
@@ -134,10 +135,13 @@ def progress_context(backfill: Trigger, cluster: Cluster) -> dict[str, Any]:
     unsuccessful = unsuccessful_runs(backfill)
     running = [run.pk for run in cluster.runs_of(backfill.job) if run.trigger_id == backfill.pk]
     runs = Execution.objects.defer(*BULK_OF_RUN).order_by("pk")
+    going_on, ended = (list(runs.filter(pk__in=ids)) for ids in (running, unsuccessful[:_MAX_UNSUCCESSFUL]))
+    mask_summaries([*going_on, *ended])
     return {
+        "title": _("Backfill"),
         "cluster": cluster,
-        "running": list(runs.filter(pk__in=running)),
-        "unsuccessful": list(runs.filter(pk__in=unsuccessful[:_MAX_UNSUCCESSFUL])),
+        "running": going_on,
+        "unsuccessful": ended,
         "unsuccessful_count": len(unsuccessful),
     }
 

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from django_quartz import db
 from django_quartz.health.state import State, joined, stamp
-from django_quartz.jobs.outcome import Status
+from django_quartz.jobs.outcome import FAILURES, Status
 from django_quartz.models import BackfillFire, Execution, Trigger
 from django_quartz.models.backfill_names import backfilled_trigger
 from django_quartz.models.repeats import repeated_run
@@ -74,8 +74,13 @@ def read_progress(backfills: Sequence[Trigger]) -> dict[int, BackfillProgress]:
 
 def unsuccessful_runs(backfill: Trigger) -> list[int]:
     """The ids of the last attempts at those of its fires that have ended in anything but a success."""
-    runs = Execution.objects.filter(trigger=backfill).values_list("pk", "status")
+    runs = Execution.objects.filter(trigger=backfill).values_list("pk", "status", "retry_after")
     retries = backfill.follow_ups.values_list("name", "times_fired", "next_fire_time")
-    retried = {repeated_run(name) for name, has_fired, will_fire in retries if has_fired or will_fire}
-    settled = (Status.RUNNING, Status.SUCCEEDED)
-    return sorted(pk for pk, status in runs if status not in settled and pk not in retried)
+    is_retried = {repeated_run(name): bool(fired or coming) for name, fired, coming in retries}
+    found = []
+    for pk, status, retry_after in sorted(runs):
+        # With keep_successes, both a retry's trigger and its run may be gone.
+        had_retry_left = status in FAILURES and retry_after is not None and not backfill.unscheduled
+        if status not in (Status.RUNNING, Status.SUCCEEDED) and not is_retried.get(pk, had_retry_left):
+            found.append(pk)
+    return found

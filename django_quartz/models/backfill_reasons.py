@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from django_quartz import db
 from django_quartz.jobs.outcome import Status
 from django_quartz.jobs.values import same_json
+from django_quartz.models import fire_history
 from django_quartz.models.backfill_fire import BackfillFire
 from django_quartz.models.backfill_names import backfilled_trigger, named_for
 from django_quartz.models.execution import Execution
@@ -119,9 +120,9 @@ def reruns_of(trigger_id: int, job_id: int, span: tuple[datetime, datetime]) -> 
     family = {trigger_id, *Trigger.objects.filter(pk=trigger_id).backfills().ids()}
     found = []
     for pk, run_id in repeated.items():
-        if run_id in owners:
+        if owners.get(run_id):
             is_its_own = owners[run_id] in family
-        else:  # The run has been pruned, so only the data can tell.
+        else:  # The run or its trigger is gone, so only the data can tell.
             data = dict(Trigger.objects.filter(pk__in=[pk, trigger_id]).values_list("pk", "data"))
             is_its_own = same_json(data.get(pk), data.get(trigger_id))
         if is_its_own:
@@ -154,16 +155,16 @@ def _stray_successes(
     trigger: Trigger, family: set[int], span: tuple[datetime, datetime]
 ) -> list[tuple[datetime, datetime | None, int]]:
     """Those of backfills and reruns that someone has deleted since. Their names are still on their runs."""
-    kinds = [Kind.BACKFILL, Kind.RERUN, Kind.RETRY, Kind.RECOVERY]
     # As one expression, which fits no index, so that the one on kinds and times is used.
-    is_stray = Case(When(job=trigger.job_id, trigger=None, status=Status.SUCCEEDED, then=1), default=0)
-    rows = Execution.objects.alias(is_stray=is_stray).filter(
-        kind__in=kinds, scheduled_time__range=span, is_stray=1
+    is_stray = Case(When(job=trigger.job_id, trigger=None, then=1), default=0)
+    runs = Execution.objects.alias(is_stray=is_stray).filter(is_stray=1, scheduled_time__range=span)
+    strays = list(
+        runs.filter(kind__in=[Kind.BACKFILL, Kind.RERUN]).only(*fire_history.COLUMNS, "nominal_time")
     )
-    found = []
-    for key, time, nominal, pk in rows.values_list("trigger_key", "scheduled_time", "nominal_time", "pk"):
-        name = key.rpartition(":")[2]
-        repeated = Execution.objects.filter(pk=repeated_run(name) or 0).values_list("trigger", flat=True)
-        if (backfilled_trigger(name) or repeated.first()) in family:
-            found.append((time, nominal, pk))
+    fires, found = fire_history.whole_fires(strays), []
+    for stray in strays:
+        first = fires[stray.pk][0]
+        if (backfilled_trigger(first.trigger_key.rpartition(":")[2]) or first.trigger_id) in family:
+            successes = [run.pk for run in fires[stray.pk] if run.status == Status.SUCCEEDED]
+            found += [(stray.scheduled_time, stray.nominal_time, pk) for pk in successes]
     return found

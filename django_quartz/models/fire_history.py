@@ -9,7 +9,7 @@ from django_quartz.models.kind import Kind
 
 REPEATS = (Kind.RETRY, Kind.RECOVERY, Kind.RERUN)
 #: What the runs that are passed in should have loaded. Those that are found have only these.
-COLUMNS = ("job_id", "trigger_key", "scheduled_time", "repeats_id", "status")
+COLUMNS = ("job_id", "trigger_id", "trigger_key", "scheduled_time", "repeats_id", "status")
 
 
 def by_fire(runs: Iterable[Execution]) -> list[list[Execution]]:

@@ -46,6 +46,7 @@ def pages(rows):
         *(url(model, "add") for model in ("jobdetail", "trigger", "calendar")),
         *(url(row, "delete") for row in (rows.jobdetail, rows.trigger, rows.calendar)),
         url(rows.jobdetail, "run"),
+        url(rows.trigger, "backfill"),
         url("execution", "queued", 0),
         url(rows.jobdetail, "unschedule"),
         url(rows.trigger, "unschedule"),

@@ -43,10 +43,12 @@ def test_its_page_and_its_job_s_follow_it_to_its_end(root, scheduler, trigger):
             "0 of 3. The next is for 2027-01-02 02:00:00 UTC. It waits for the next"
             in root.open(url(row)).text
         )
-    assert "Without success 0" in root.open(url(its_backfill())).text
+    text = root.open(url(its_backfill())).text
+    assert "Retrying Pause Cancel the backfill" in text
+    assert "Without success 0" in text
     scheduler.advance(hours=1)
     text = root.open(url(its_backfill())).text
-    assert "Complete Fires done: 3 of 3." in text
+    assert "Complete 3 / 3 Fires done: 3 of 3." in text
     assert "Without success 1" in text
     assert "Fires without success 2027-01-01 02:00:00 UTC AssertionError" in text
     assert "Cancel the backfill" not in text
@@ -110,9 +112,32 @@ def test_asking_and_cancelling_take_the_right_to_operate(staff, scheduler, trigg
     operator = staff("view_trigger", "operate_jobdetail")
     assert "no backfill is under way" in operator.press(trigger, "cancel").text
     assert (
-        "Cancelled Fires done: 0 of 3. The rest won't run." in operator.press(its_backfill(), "cancel").text
+        "Cancelled 0 / 3 Fires done: 0 of 3. The rest won't run."
+        in operator.press(its_backfill(), "cancel").text
     )
     assert times(scheduler.advance(days=1)) == [night(5)]
+
+
+def test_a_fire_that_a_retry_made_good_is_no_failure_once_that_run_is_removed(root, scheduler):
+    @job(retries=1, keep_successes=1)
+    def flaky(context):
+        assert context.attempt == 2
+
+    make_job(flaky).add_trigger(NIGHTLY, data={"text": "x" * 5000}).backfill(night(1), night(3))
+    scheduler.advance(hours=1)
+    assert "Without success 0" in root.open(url(its_backfill())).text
+
+
+def test_its_page_shows_no_secret(root, scheduler):
+    @job
+    def leaks(context):
+        raise RuntimeError(context.data["api_key"])
+
+    make_job(leaks).add_trigger(NIGHTLY, data={"api_key": "sk-4711-0815"}).backfill(night(1), night(1))
+    scheduler.run_due()
+    html = root.open(url(its_backfill())).html
+    assert "RuntimeError" in html
+    assert "sk-4711" not in html
 
 
 def test_whatever_else_cancels_it_says_so(root, scheduler):

@@ -88,7 +88,16 @@ def test_an_operator_operates_but_cannot_edit_unschedule_or_give_data(staff, row
     operator, before = staff(*VIEW_ALL, "operate_jobdetail"), everything_stored()
 
     for view, address in routes(rows):
-        if view not in (*OPERATING, "changelist", "history", "live", "queued", "queued_live"):
+        if view not in (
+            *OPERATING,
+            "backfill",
+            "cancel",
+            "changelist",
+            "history",
+            "live",
+            "queued",
+            "queued_live",
+        ):
             assert operator.client.post(address, EVERYTHING).status_code == 403, address
     assert list(post_every_action(operator.client, rows, lambda action: action not in OPERATING))
     assert everything_stored() == before

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from django_quartz import After, At, Cron, Every, job
-from django_quartz.models import BackfillFire, Calendar, Execution, Thinning, Trigger, backfill_reasons
+from django_quartz.models import BackfillFire, Calendar, Execution, Trigger, backfill_reasons
 from django_quartz.models.backfill_plan import plan_backfill
 from django_quartz.store.prune import prune
 from tests.support import START, at, make_job, statuses, utc
@@ -219,11 +219,8 @@ def test_times_before_the_trigger_was_made_need_no_again_until_a_backfill_may_be
 
 
 def test_it_refuses_without_again_where_keep_successes_has_removed_one(scheduler):
-    detail = make_job()
-    trigger = detail.add_trigger(NIGHTLY)
-    first, *_ = scheduler.advance(days=3)
-    Execution.objects.filter(pk=first.pk).delete()
-    Thinning.objects.create(id=detail.pk, last_run_id=first.pk, scheduled_through=first.scheduled_time)
+    trigger = make_job(keep_successes=2).add_trigger(NIGHTLY)
+    scheduler.advance(days=3)
 
     with pytest.raises(ValidationError, match="up to 2027-01-05 02:00:00 UTC"):
         trigger.backfill(night(1), night(7))

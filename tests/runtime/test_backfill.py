@@ -227,7 +227,7 @@ def test_concurrent_calls_queue_each_time_once_and_two_nodes_run_one_at_a_time(t
         finally:
             connections.close_all()
 
-    nodes = [Scheduler(name=name, threads=3) for name in "ab"]
+    nodes = [Scheduler(name=name, threads=3, groups=["DEFAULT"]) for name in "ab"]
     try:
         for node in nodes:
             node.start()
