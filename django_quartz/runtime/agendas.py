@@ -133,8 +133,8 @@ class Agendas:
         due.sort(key=lambda pair: pair[0].rank)
         return Counter(agenda for _, agenda in due[:threads])
 
-    def look_for_room(self, now: datetime) -> None:
-        others_are_due = self.main.next_moment() <= now
+    def look_for_room(self, now: datetime, claim_until: datetime) -> None:
+        others_are_due = self.main.next_moment() <= claim_until
         groups = [
             group
             for group, each in self.limited.items()

@@ -118,7 +118,7 @@ class Dispatcher:
             if any(agendas.of(write.firing.job_key) is not main for write in endings):
                 self._write(main, endings, [])  # First, since they free slots.
                 endings = []
-            agendas.look_for_room(self._clock.now())
+            agendas.look_for_room(self._clock.now(), claim_until)
         for _ in range(_BATCHES_IN_A_TURN):
             if claim_until is None or started >= idle:
                 break

@@ -97,3 +97,10 @@ def test_another_node_hears_of_a_freed_slot_without_polling(cluster):
 def test_a_scheduler_refuses_groups_that_make_no_sense(arguments, expected):
     with pytest.raises(ImproperlyConfigured, match=expected):
         Scheduler(**arguments)
+
+
+@pytest.mark.slow
+def test_one_pass_works_through_a_groups_waiting_fires(cluster):
+    queue(5, jobs.tick)
+    cluster.run_once(quartz=limit(2))
+    assert list(Execution.objects.values_list("status", flat=True)) == ["succeeded"] * 5

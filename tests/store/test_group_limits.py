@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
-from django_quartz import job, schedule
+from django_quartz import After, Every, job, schedule
 from django_quartz.db import look_now
 from django_quartz.jobs.outcome import Instruction, Next, Status
 from django_quartz.models import Execution, JobDetail, Node, Slot, Trigger
@@ -337,3 +337,41 @@ def test_no_slot_is_left_for_a_node_in_standby(node, newer_release):
     only.poll()
     only.wait(seconds=5)
     assert only.end("a") == ["c"]
+
+
+def test_a_follow_up_of_another_groups_run_needs_a_slot(node):
+    queue("a")
+    queue("x", group="other")
+    queue("b", After("other.x"))
+    only = node()
+    only.poll()
+    assert only.end("x") == ["a"]
+    assert only.end("a") == ["b"]
+
+
+def test_a_follow_up_in_another_group_starts_without_a_poll(node):
+    queue("a")
+    queue("x", After("partner.a"), group="other")
+    only = node()
+    only.poll()
+    assert only.end("a") == ["x"]
+
+
+def test_a_backfill_takes_its_turn_for_the_slot(node):
+    [daily] = queue("b", "0 2 * * *")
+    queue("a", at(seconds=-1))
+    daily.backfill(at(days=-3), START)
+    only = node()
+    assert only.poll() == ["a"]
+    assert only.drain() == list("abbb")
+
+
+def test_a_pause_between_runs_counts_from_the_end_of_a_run_that_waited(node):
+    queue("a")
+    [paced] = queue("b", Every(minutes=5, from_end=True), misfire="skip")
+    only = node()
+    only.poll()
+    only.wait(minutes=20)
+    assert only.drain() == ["a", "b"]
+    paced.refresh_from_db()
+    assert paced.next_fire_time == at(minutes=25)
