@@ -17,7 +17,8 @@ from django_quartz.db.rows import shorten_query_log
 from django_quartz.jobs.decorator import When
 from django_quartz.jobs.options import OptionArguments, TriggerArguments
 from django_quartz.models import Calendar, JobDetail, Trigger
-from django_quartz.models.linking import link, with_keys
+from django_quartz.models.job_detail import MAX_GROUP
+from django_quartz.models.linking import link
 from django_quartz.models.trigger import MAX_NAME
 from django_quartz.store.inserting import NewJob, insert_jobs, takes_one_statement
 from django_quartz.store.named_job import NamedJob
@@ -87,7 +88,7 @@ def unschedule(name: str, group: str = "DEFAULT") -> bool:
 
 
 def _link_named(key: str) -> None:
-    job = with_keys([key]).get()
+    job = JobDetail.objects.with_keys([key]).get()
     for trigger in job.triggers.live().filter(name=job.name):
         if trigger.is_chained:
             try:

@@ -6,7 +6,7 @@ from typing import Any
 import environ
 from django.core.management.utils import get_random_secret_key
 
-from django_quartz import Cron
+from django_quartz import After, Cron
 
 BASE_DIR = Path(__file__).resolve().parent
 env = environ.Env()
@@ -70,6 +70,27 @@ QUARTZ: dict[str, Any] = {
             "when": Cron("0 0 18 L * ?", tz="Europe/Berlin"),
             "calendar": "business",
             "on_excluded": "previous",
+        },
+        # A pipeline: each night one job starts it, two follow that one, and the last follows both.
+        "list-orders": {
+            "target": "testproject.shop.nightly.list_orders",
+            "group": "nightly",
+            "when": "0 2 * * *",
+        },
+        "add-takings": {
+            "target": "testproject.shop.nightly.add_takings",
+            "group": "nightly",
+            "when": After("nightly.list-orders"),
+        },
+        "count-unpaid": {
+            "target": "testproject.shop.nightly.count_unpaid",
+            "group": "nightly",
+            "when": After("nightly.list-orders"),
+        },
+        "report": {
+            "target": "testproject.shop.nightly.report",
+            "group": "nightly",
+            "when": After("nightly.add-takings", "nightly.count-unpaid"),
         },
         "clear-sessions": {"target": "command:clearsessions", "when": "@daily"},
     },

@@ -4,6 +4,7 @@ from django_quartz.models import JobDetail
 from django_quartz.testing import ManualScheduler
 from testproject import settings as shop_settings
 from testproject.shop.models import Member, Order, Product
+from tests.support import START
 
 
 def test_an_unpaid_order_gets_a_reminder_and_a_paid_one_does_not(db, client):
@@ -34,3 +35,19 @@ def test_the_standing_jobs_are_declared_and_run(db, settings):
         "DEFAULT.clear-sessions",
     }
     assert Product.objects.count() == 3
+
+
+def test_the_nightly_pipeline_reports_the_day_before(db, settings):
+    settings.QUARTZ, settings.TIME_ZONE = shop_settings.QUARTZ, "UTC"
+    member = Member.objects.create(name="m")
+    for total, paid in (("12.50", True), ("30", True), ("5", False)):
+        Order.objects.create(member=member, total=total, paid=paid, due_at=START)
+    with ManualScheduler(
+        START, declared=["list-orders", "add-takings", "count-unpaid", "report"]
+    ) as scheduler:
+        runs = scheduler.advance(days=2)
+
+    assert [run.result for run in runs if run.job_key == "nightly.report"] == [
+        "Up to 2027-01-05: €42.50 taken, 1 unpaid.",
+        "Up to 2027-01-06: €0.00 taken, 0 unpaid.",
+    ]

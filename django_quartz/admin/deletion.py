@@ -12,7 +12,7 @@ from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import QuartzAdmin
 from django_quartz.admin.referrers import Referrers
 from django_quartz.health import Prospects
-from django_quartz.models import Calendar, JobDetail, Trigger
+from django_quartz.models import Calendar, Dependency, JobDetail, Trigger
 
 
 class Deletion:
@@ -121,6 +121,10 @@ class Deletion:
     def _tell_of_jobs(self, page: Confirmation) -> None:
         page.name_runs(_("These runs are asked to stop:"), self.chosen.current_runs(), Prospects.if_stopped)
         page.name_fires(_("These will no longer fire:"), self.chosen.coming_fires())
+        keys = [row.key for row in self.rows]
+        followers = Dependency.objects.in_force().filter(job_key__in=keys).values("trigger__job")
+        left = JobDetail.objects.filter(pk__in=followers).exclude(pk__in=self.chosen.ids())
+        page.name(_("These jobs follow them, and will wait in vain:"), list(left.defer(*BULK_OF_JOB)))
         page.say(_("Past runs stay in the history, but can't be run again. A job's data is lost."))
 
     def _tell_of_triggers(self, page: Confirmation) -> None:

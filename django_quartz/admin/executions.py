@@ -14,6 +14,7 @@ from django_quartz.admin import filters, history, queueing, stopping
 from django_quartz.admin.attempts import attempts_around
 from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin
+from django_quartz.admin.pipeline import pipeline_of_run
 from django_quartz.health import Cluster, Prospects, TriggerStatus, stamp
 from django_quartz.models import Execution, Trigger
 from django_quartz.models.masked_runs import mask_summaries, masked_runs
@@ -80,6 +81,7 @@ class ExecutionAdmin(ReadOnlyAdmin):
             "is_running": row.status == Execution.Status.RUNNING,
             "duration": cluster.run_duration(row),
             "attempts": attempts_around(row, cluster),
+            "pipeline": pipeline_of_run(row, cluster),
         }
 
     def own_urls(self) -> list[URLPattern]:

@@ -121,6 +121,7 @@ class TriggerKindFilter(ConditionFilter):
             "manual": (_("Run now"), Q(kind__in=[Trigger.Kind.RUN_NOW, Trigger.Kind.RERUN])),
             "backfill": (_("Backfill"), Q(kind=Trigger.Kind.BACKFILL)),
             "retry": (_("Retry or recovery"), Q(kind__in=[Trigger.Kind.RETRY, Trigger.Kind.RECOVERY])),
+            "chained": (Trigger.Kind.CHAINED.label, Q(kind=Trigger.Kind.CHAINED)),
         }
 
 

@@ -21,6 +21,7 @@ from django_quartz.admin.forms.job import JobForm, RunNowForm
 from django_quartz.admin.job_columns import JobColumns
 from django_quartz.admin.lists import BULK_OF_JOB, BULK_OF_RUN, containing, found_once, newest_runs
 from django_quartz.admin.model_admin import TEMPLATES
+from django_quartz.admin.pipeline import pipeline_of_job
 from django_quartz.admin.targets import describe_target, offered_targets, options_in_force
 from django_quartz.admin.trigger_inline import TriggerFormSet, TriggerInline
 from django_quartz.admin.worded_log import WordedLog
@@ -134,6 +135,7 @@ class JobDetailAdmin(JobColumns, WordedLog, DeletingAdmin, EditingAdmin):
             "status": job_statuses([row], cluster)[0],
             "running": going_on,
             "strip": self.strips([row], cluster)[row.pk],
+            "pipeline": pipeline_of_job(row, cluster),
             "figures": Figures(row.pk),
             "last_started": runs.filter(started_at__isnull=False).first(),
             "last_ended": last_ended,

@@ -11,8 +11,11 @@ from django_quartz.health.backfills import BackfillProgress, read_progress
 from django_quartz.health.cluster import Cluster
 from django_quartz.health.completion import completed_states
 from django_quartz.health.state import State, stamp
+from django_quartz.health.upstream import waiting_states
 from django_quartz.models import Trigger
 from django_quartz.models.trigger_queryset import AWAITS_OTHERS, IS_LIVE, TriggerQuerySet
+
+_WAITING = State("waiting")
 
 
 class TriggerStatus(NamedTuple):
@@ -54,14 +57,14 @@ def trigger_statuses(triggers: Iterable[Trigger], cluster: Cluster) -> list[Trig
     """Their jobs should be loaded already."""
     triggers = list(triggers)
     completed = completed_states([each for each in triggers if not each.is_live], cluster)
+    states = completed | {each.pk: _live_state(each, cluster) for each in triggers if each.is_live}
+    states |= waiting_states([each for each in triggers if each.is_chained and states[each.pk] == _WAITING])
     backfills = read_progress([each for each in triggers if each.is_backfill])
     statuses = []
     for trigger in triggers:
-        state, progress = (
-            completed.get(trigger.pk) or _live_state(trigger, cluster),
-            backfills.get(trigger.pk),
-        )
-        state = progress.state(trigger, state) if progress else state
+        state, progress = states[trigger.pk], backfills.get(trigger.pk)
+        if progress:
+            state = progress.state(trigger, state)
         statuses.append(TriggerStatus(trigger, state, cluster.now, progress))
     return statuses
 
@@ -77,7 +80,7 @@ def in_firing_order(triggers: TriggerQuerySet) -> TriggerQuerySet:
 def _live_state(trigger: Trigger, cluster: Cluster) -> State:
     obstacle = cluster.obstacle(trigger)
     if obstacle is None:
-        return State("waiting")
+        return _WAITING
     if trigger.due_at and cluster.is_blocked(trigger.job):
         name = "blocked"
     elif obstacle.is_alarming or obstacle.kind == "slot":

@@ -1,7 +1,10 @@
+from collections.abc import Sequence
 from typing import ClassVar
 
 from django.db import models
 
+from django_quartz.jobs.outcome import Status
+from django_quartz.models.dependency import Dependency
 from django_quartz.models.fields import InstantField
 from django_quartz.models.querysets import PrimaryQuerySet
 
@@ -30,3 +33,22 @@ class Arrival(models.Model):
 
     def __str__(self) -> str:
         return f"Arrival of run #{self.execution_id}"
+
+
+def outdated(arrivals: Sequence[Arrival]) -> list[Arrival]:
+    """Those whose jobs are to run again for their time, because something further up has.
+
+    So a rerun of a diamond's top fires its bottom once, and a rerun of one side fires it too.
+    """
+    successes = Dependency.objects.in_force().filter(on=Status.SUCCEEDED)
+    found = []
+    for arrival in arrivals:
+        above = successes.above(arrival.dependency.job_key)
+        newer = Arrival.objects.filter(
+            dependency__in=[each.pk for each in above],
+            scheduled_time=arrival.scheduled_time,
+            execution__gt=arrival.execution_id,
+        )
+        if newer.exists():
+            found.append(arrival)
+    return found

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models.functions import Concat
 
 from django_quartz.models.fields import ExactCharField
-from django_quartz.models.querysets import PrimaryQuerySet
+from django_quartz.models.querysets import PrimaryQuerySet, jobs
 
 
 class DependencyQuerySet(PrimaryQuerySet["Dependency"]):
@@ -13,17 +13,18 @@ class DependencyQuerySet(PrimaryQuerySet["Dependency"]):
         has_ended = models.Q(trigger__completed_at__isnull=False) | models.Q(trigger__retired=True)
         return self.filter(~has_ended, trigger__next_fire_time=None)
 
+    def with_follower_key(self) -> Any:
+        """Gives each row the key of its trigger's job, as `follower_key`."""
+        parts = "trigger__job__group", models.Value("."), "trigger__job__name"
+        return self.annotate(follower_key=Concat(*parts, output_field=models.CharField()))
+
     def above(self, job_key: str) -> list[Any]:
-        """This job's, those of the jobs that it follows, and so on. Each has a `follower_key`."""
-        dot = models.Value(".")
-        key = Concat("trigger__job__group", dot, "trigger__job__name", output_field=models.CharField())
-        found: list[Any] = []
+        """This job's, those of the jobs that it follows, and so on, each with its `follower_key`."""
+        found = []
         seen, newest = {job_key}, {job_key}
         while newest:
-            groups, _, names = zip(*(each.partition(".") for each in newest), strict=True)
-            rows: Any = self.filter(trigger__job__group__in=groups, trigger__job__name__in=names)
-            rows = rows.annotate(follower_key=key)
-            level = [row for row in rows.order_by("pk") if row.follower_key in newest]
+            rows = self.filter(trigger__job__in=jobs().with_keys(newest)).with_follower_key()
+            level = list(rows.order_by("pk"))
             found += level
             newest = {row.job_key for row in level} - seen
             seen |= newest

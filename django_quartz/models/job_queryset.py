@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,16 @@ if TYPE_CHECKING:
 
 
 class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
+    def with_keys(self, keys: Collection[str]) -> "JobDetailQuerySet":
+        names = defaultdict(list)
+        for key in keys:
+            group, _, name = key.partition(".")
+            names[group].append(name)
+        matches = models.Q(pk__in=[])
+        for group, its_names in names.items():
+            matches |= models.Q(group=group, name__in=its_names)
+        return self.filter(matches)
+
     @alters_data
     def pause(self) -> int:
         """Holds back every trigger of these jobs. Returns how many jobs weren't paused before."""

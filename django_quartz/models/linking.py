@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
-from django.db.models import Q
-
 from django_quartz.models.dependency import Dependency
 from django_quartz.models.execution import Execution
 from django_quartz.models.querysets import jobs
@@ -14,7 +12,6 @@ from django_quartz.schedules import After
 from django_quartz.validation import invalid, suggestion
 
 if TYPE_CHECKING:
-    from django_quartz.models.job_queryset import JobDetailQuerySet
     from django_quartz.models.trigger import Trigger
 
 _KEYS_TO_SUGGEST_FROM = 2000
@@ -61,21 +58,12 @@ def in_order(graph: Mapping[str, Iterable[str]], field: str) -> list[str]:
         raise invalid(field, f"These jobs would run after each other for ever: {cycle}.") from None
 
 
-def with_keys(keys: Collection[str]) -> "JobDetailQuerySet":
-    matches = Q(pk__in=[])
-    for key in keys:
-        group, _, name = key.partition(".")
-        matches |= Q(group=group, name=name)
-    return jobs().filter(matches)
-
-
 def _refuse_cycle(job_key: str, field: str) -> None:
     # Two transactions that each add half of a cycle meet at a lock, and the second sees the first's half.
     locked: set[str] = set()
     unlocked = {job_key}
     while unlocked:
-        for key in sorted(unlocked):
-            with_keys([key]).locked().ids()
+        jobs().filter(pk__in=jobs().with_keys(unlocked).ids()).locked().ids()
         locked |= unlocked
         above = Dependency.objects.in_force().above(job_key)
         unlocked = {dependency.job_key for dependency in above} - locked
@@ -87,7 +75,7 @@ def _refuse_cycle(job_key: str, field: str) -> None:
 
 def _present_key(last_known: str, given: str) -> str:
     for key in dict.fromkeys([last_known, given]):
-        if with_keys([key]).exists():
+        if jobs().with_keys([key]).exists():
             return key
     group, _, name = given.partition(".")
     declared = jobs().filter(declared__in=[True], group=group)

@@ -1,10 +1,11 @@
 """Fires the After triggers that follow a run, in the transaction that ends it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from django_quartz import db
 from django_quartz.jobs.outcome import Status
 from django_quartz.models import Arrival, Dependency, Execution, JobDetail, Trigger
+from django_quartz.models.arrival import outdated
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.repeats import repeat_of
 from django_quartz.store.batch.writes import EndingWrite
@@ -69,25 +70,6 @@ def _take_arrivals(trigger: Trigger, firing: Firing) -> dict[str, int] | None:
         return None
     rows.update(is_waiting=False)
     return {arrival.dependency.given_key: arrival.execution_id for arrival in arrivals}
-
-
-def outdated(arrivals: Sequence[Arrival]) -> list[Arrival]:
-    """Those whose jobs are to run again for their time, because something further up has.
-
-    So a rerun of a diamond's top fires its bottom once, and a rerun of one side fires it too.
-    """
-    successes = Dependency.objects.in_force().filter(on=Status.SUCCEEDED)
-    found = []
-    for arrival in arrivals:
-        above = successes.above(arrival.dependency.job_key)
-        newer = Arrival.objects.filter(
-            dependency__in=[each.pk for each in above],
-            scheduled_time=arrival.scheduled_time,
-            execution__gt=arrival.execution_id,
-        )
-        if newer.exists():
-            found.append(arrival)
-    return found
 
 
 def _fire(trigger: Trigger, cause: Firing, upstream: dict[str, int]) -> None:

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin.forms.times import read_instant, write_instant, write_time
 from django_quartz.models.fields import as_validation_error
-from django_quartz.schedules import At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
+from django_quartz.schedules import After, At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
 from django_quartz.schedules.cron.parsing import read_expression
 from django_quartz.schedules.inputs import tidy
 from django_quartz.schedules.wording import WEEKDAY_CODES
@@ -28,15 +28,18 @@ KINDS = {
     "every": _("Interval"),
     "window": _("Daily window"),
     "at": _("Once"),
+    "after": _("After other jobs"),
 }
 #: The fields that each kind reads, besides the zone. A fault of the whole schedule shows at the first.
 FIELDS_OF = {
     "cron": ("expression",),
     "daily": ("time_of_day", "weekdays"),
-    "every": ("interval", "repeat"),
+    "every": ("interval", "repeat", "from_end"),
     "window": ("interval", "window_start", "window_end", "weekdays"),
     "at": ("instant",),
+    "after": ("job_keys", "on"),
 }
+_OPTIONAL = ("repeat", "from_end", "on")
 WEEKDAYS = [(code, WEEKDAYS_ABBR[number]) for number, code in enumerate(WEEKDAY_CODES)]
 
 _UNITS = ("years", "months", "weeks", "days", "hours", "minutes", "seconds")
@@ -74,6 +77,7 @@ class ScheduleFields(forms.Form):
         help_text=_("Fires after the first. Blank is for ever. A new schedule counts them from now."),
         required=False,
     )
+    from_end = forms.BooleanField(label=_("Count from the end of each run"), required=False)
     window_start = text_field(_("From"), "09:00")
     window_end = text_field(_("To"), "17:00")
     weekdays = forms.MultipleChoiceField(
@@ -84,6 +88,20 @@ class ScheduleFields(forms.Form):
     )
     instant = text_field(
         _("At"), "2027-12-24 18:00", _("A time in the past fires at once, if you confirm it.")
+    )
+    job_keys = forms.CharField(
+        label=_("Jobs"),
+        help_text=_("Their keys, each on a line or with commas between them."),
+        required=False,
+        max_length=40_000,
+        widget=forms.Textarea(
+            {"class": "vTextField", "placeholder": "etl.extract", "spellcheck": "false", "rows": 2}
+        ),
+    )
+    on = forms.ChoiceField(
+        label=_("When"),
+        choices=[("", _("All have succeeded")), ("failed", _("Any has failed for good"))],
+        required=False,
     )
     tz = text_field(_("Time zone"), "Europe/Berlin", list="quartz-zones")
 
@@ -111,7 +129,11 @@ def values_of(schedule: Schedule) -> dict[str, Any]:
     if isinstance(schedule, At):
         return values | {"kind": "at", "instant": write_instant(schedule.instant, schedule.shown_zone)}
     if isinstance(schedule, Every):
-        return values | {"kind": "every", "interval": _write_interval(schedule), "repeat": schedule.repeat}
+        counting = {"repeat": schedule.repeat, "from_end": schedule.from_end}
+        return values | counting | {"kind": "every", "interval": _write_interval(schedule)}
+    if isinstance(schedule, After):
+        on = "failed" if schedule.on == "failed" else ""
+        return values | {"kind": "after", "job_keys": "\n".join(schedule.job_keys), "on": on}
     if not isinstance(schedule, DailyWindow):
         return values
     values["weekdays"] = list(schedule.weekdays)
@@ -125,11 +147,13 @@ def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
     """Raises a ValidationError that is keyed by the form's field."""
     kind, tz = values["kind"], str(zone)
     for name in FIELDS_OF[kind]:
-        if name != "repeat" and not values[name]:
+        if name not in _OPTIONAL and not values[name]:
             raise ValidationError({name: ValidationError(gettext("This field is required."), "required")})
     try:
         if kind == "cron":
             return Cron(values["expression"], tz)
+        if kind == "after":
+            return After(*_read_keys(values["job_keys"]), on=values["on"] or "succeeded")
         if kind == "at":
             return At(read_instant("instant", values["instant"], zone), tz)
         if kind == "daily":  # As a Cron, it couldn't be told from an expression that someone typed.
@@ -137,7 +161,7 @@ def schedule_of(values: Mapping[str, Any], zone: tzinfo) -> Schedule:
             return DailyWindow(at, at, hours=24, weekdays=values["weekdays"], tz=tz)
         amounts = _read_interval(values["interval"])
         if kind == "every":
-            return Every(**amounts, repeat=values["repeat"], tz=tz)
+            return Every(**amounts, repeat=values["repeat"], tz=tz, from_end=values["from_end"])
         if amounts.keys() - {"hours", "minutes", "seconds"}:
             raise invalid("interval", gettext("Within a day, use hours, minutes or seconds."))
         start, end = values["window_start"], values["window_end"]
@@ -160,6 +184,13 @@ def read_zone(text: str) -> tzinfo:
     with as_validation_error("tz"):
         name = read_zone_name(text)
     return ZoneInfo(name) if name else timezone.get_current_timezone()
+
+
+def _read_keys(text: str) -> list[str]:
+    """A name may have a comma in it, so lines come first."""
+    lines = text.splitlines()
+    keys = [line.strip(" ,") for line in lines] if len(lines) > 1 else text.split(",")
+    return [key for key in keys if key.strip()]
 
 
 def _write_interval(schedule: Every | DailyWindow) -> str:
