@@ -17,7 +17,6 @@ from django_quartz.db.rows import shorten_query_log
 from django_quartz.jobs.decorator import When
 from django_quartz.jobs.options import OptionArguments, TriggerArguments
 from django_quartz.models import Calendar, JobDetail, Trigger
-from django_quartz.models.job_detail import MAX_GROUP
 from django_quartz.models.linking import link
 from django_quartz.models.trigger import MAX_NAME
 from django_quartz.store.inserting import NewJob, insert_jobs, takes_one_statement

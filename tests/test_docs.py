@@ -104,6 +104,12 @@ def test_listeners_and_plugins(run_page, db, capsys):
     assert capsys.readouterr().out.count("5 fires") == 2
 
 
+def test_pipelines(run_page, db):
+    run_page("pipelines")
+    with ManualScheduler(START, declared=["extract", "load"]) as scheduler:
+        assert scheduler.advance(days=1)[-1].result == "Loaded 0 orders for 2027-01-05."
+
+
 def test_threads_and_processes(run_page):
     assert registry.resolve(run_page("isolation")["shop.jobs"].render_statements).options.process
 

@@ -126,7 +126,7 @@ def test_a_run_shows_what_it_has_caused_that_hasnt_started(root, scheduler):
     make_step("b").add_trigger(After("etl.a"), jitter=86400)
     (run,) = scheduler.run_due()
     page = root.open(url(run, "change"))
-    assert "Caused: etl.b Waiting" in page.text
+    assert "Caused: etl.b ○ Waiting" in page.text
     chained = Trigger.objects.get(kind="chained")
     assert "After etl.a, for 2027-01-04" in root.open(url(chained.job, "change")).text
     assert root.open(url(chained, "change")).response.status_code == 200
