@@ -126,6 +126,7 @@ class JobDetailAdmin(JobColumns, WordedLog, DeletingAdmin, EditingAdmin):
         shows_triggers = self.rights(request)["view_trigger"]
         going_on = list(running.defer(*BULK_OF_RUN).order_by("pk"))
         last_ended = runs.filter(started_at__isnull=False, finished_at__isnull=False).first()
+        started = [*cluster.runs_of(row), last_ended] if last_ended else cluster.runs_of(row)
         mask_summaries([*going_on, last_ended])
         return {
             "cluster": cluster,
@@ -137,7 +138,7 @@ class JobDetailAdmin(JobColumns, WordedLog, DeletingAdmin, EditingAdmin):
             "strip": self.strips([row], cluster)[row.pk],
             "pipeline": pipeline_of_job(row, cluster),
             "figures": Figures(row.pk),
-            "last_started": runs.filter(started_at__isnull=False).first(),
+            "last_started": max(started, key=lambda run: run.pk, default=None),
             "last_ended": last_ended,
             "pending": [
                 TriggerStatus.of(trigger, cluster) for trigger in extra.defer(*Trigger.bulky_fields)[:5]

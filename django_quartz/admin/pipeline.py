@@ -44,12 +44,13 @@ class RunPipeline(NamedTuple):
 
 
 def pipeline_of_job(job: JobDetail, cluster: Cluster) -> JobPipeline | None:
-    in_force = Dependency.objects.in_force().with_follower_key().order_by("pk")
+    in_force = Dependency.objects.in_force()
     above, below = in_force.filter(trigger__job=job), in_force.filter(job_key=job.key)
-    followed = list(above.values_list("job_key", "on")[:MAX_SHOWN])
-    followers = list(below.values_list("follower_key", "on")[:MAX_SHOWN])
-    if not followed and not followers:
+    count = above.values("pk").union(below.values("pk")).count()
+    if not count:
         return None
+    followed = list(above.order_by("pk").values_list("job_key", "on")[:MAX_SHOWN])
+    followers = list(below.with_follower_key().order_by("pk").values_list("follower_key", "on")[:MAX_SHOWN])
     jobs = list(JobDetail.objects.with_keys({key for key, _ in followed + followers}).defer(*BULK_OF_JOB))
     statuses = {status.job.key: status for status in job_statuses(jobs, cluster)}
 
@@ -59,7 +60,7 @@ def pipeline_of_job(job: JobDetail, cluster: Cluster) -> JobPipeline | None:
     waiting = above.filter(arrivals__is_waiting__in=[True]).values_list("trigger", flat=True)[:1]
     triggers = Trigger.objects.filter(pk__in=list(waiting)).only("pk")
     unfinished = [time for trigger in triggers for time in unfinished_times(trigger, MAX_TIMES)]
-    more = above.count() + below.count() - len(followed) - len(followers)
+    more = count - len(followed) - len(followers)
     return JobPipeline(neighbours(followed), neighbours(followers), more, unfinished)
 
 

@@ -12,11 +12,12 @@ from django.db.models.fields.json import KT
 
 from django_quartz import db
 from django_quartz.db.deleting import delete_by_id
-from django_quartz.models import DataCopy, Execution, JobDetail, SpentFire, Thinning, Trigger
+from django_quartz.models import Arrival, DataCopy, Execution, JobDetail, SpentFire, Thinning, Trigger
 from django_quartz.models.data_copy import IDLE_AFTER
 from django_quartz.models.execution import ExecutionQuerySet
 from django_quartz.models.querysets import PrimaryQuerySet
 from django_quartz.schedules import At
+from django_quartz.store import chain_upkeep
 
 #: How many ids one query finds.
 _PAGE = 10_000
@@ -44,6 +45,8 @@ class Expired(NamedTuple):
 def prune(before: datetime) -> Iterator[int]:
     """Yields how many rows each step removed. Nodes may prune at once: each passes over locked rows."""
     for expired in (
+        _every_row(chain_upkeep.expired_arrivals(before), partial(lock_rows, Arrival)),
+        _every_row(chain_upkeep.spent_chained_fires(), lock_jobs_of_triggers),
         _executions(before),
         _spent_fires(before),
         _triggers(before),
@@ -56,11 +59,16 @@ def prune(before: datetime) -> Iterator[int]:
                 yield from remove(expired, expired.among(batch))
             if len(page) == _PAGE:
                 yield 0  # Looking is work too.
+    chain_upkeep.unschedule_stranded()
 
 
 def removable_runs() -> ExecutionQuerySet:
     """The runs that nothing still needs. Pruning by age and `keep_successes` both choose among these."""
-    return Execution.objects.all()
+    return Execution.objects.exclude(chain_upkeep.is_upstream_of_work_to_come())
+
+
+def _every_row(rows: PrimaryQuerySet[Any], lock: Callable[[list[int]], list[int]]) -> Expired:
+    return Expired(rows, pages(rows, "id"), lock)
 
 
 def _executions(before: datetime) -> Expired:
@@ -115,7 +123,7 @@ def _jobs(before: datetime) -> Expired:
 
 def _thinnings() -> Expired:
     rows = Thinning.objects.filter(~Exists(JobDetail.objects.filter(pk=OuterRef("pk"))))
-    return Expired(rows, pages(rows, "id"), partial(lock_rows, Thinning))
+    return _every_row(rows, partial(lock_rows, Thinning))
 
 
 def _copies() -> Expired:
