@@ -23,6 +23,7 @@ from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.clean_start import blank_context
 from django_quartz.runtime.coroutines import completed
 from django_quartz.runtime.dispatcher import Dispatcher
+from django_quartz.runtime.manual_watcher import ManualWatcher
 from django_quartz.runtime.run import Run
 from django_quartz.runtime.scheduler import Scheduler
 from django_quartz.runtime.services.announcer import Announcer
@@ -68,6 +69,7 @@ class ManualScheduler(Scheduler):
         super().__init__(**{"name": "manual", **settings, "threads": 1})
         self._held: list[Run] = []
         self._announcer = _Recorder(self._listeners)
+        self._watcher = ManualWatcher(self._member, self._clock)
         self._dispatcher = Dispatcher(
             self._member, self.runtime, self._announcer, self._hold, window=1, owns_connection=False
         )
@@ -92,7 +94,11 @@ class ManualScheduler(Scheduler):
 
     def jump(self, delta: timedelta | None = None, **units: float) -> None:
         """Downtime: time passes and nothing runs."""
-        self._clock.move_to(self.now + _duration(delta, units))
+        end = self.now + _duration(delta, units)
+        if self._is_open and not self._is_shutdown:
+            self._watcher.before_time_passes()
+        self._clock.move_to(end)
+        self._watcher.after_downtime()
         self._beat()
 
     def _run_until(self, end: datetime) -> list[Execution]:
@@ -104,13 +110,15 @@ class ManualScheduler(Scheduler):
         self._announcer.ids.clear()
         self._beat()
         self._announcer.lost(end_orphans())
+        self._watcher.before_time_passes()
         history: dict[int, Execution] = {}
         while self._is_active and (moment := self._step(end)) <= end:
-            self._clock.move_to(moment)
+            self._pass_time(moment)
             if self._dispatcher.to_thin and len(self._announcer.ids) >= _RUNS_BETWEEN_THINNINGS:
                 history |= self._take_history()
-        self._clock.move_to(end)
+        self._pass_time(end)
         self._beat()
+        self._watcher.look()
         history |= self._take_history()
         return [history[pk] for pk in sorted(history)]
 
@@ -124,6 +132,14 @@ class ManualScheduler(Scheduler):
         self._dispatcher.to_thin.clear()
         return runs
 
+    def _pass_time(self, until: datetime) -> None:
+        """Stops on the way wherever an alert may open, or its news is due."""
+        while self._watcher.next_moment < until:
+            self._clock.move_to(self._watcher.next_moment)
+            self._beat()
+            self._watcher.look()
+        self._clock.move_to(until)
+
     def _step(self, end: datetime) -> datetime:
         """Runs at most one fire, and returns when there may be another."""
         dispatcher = self._dispatcher
@@ -132,7 +148,9 @@ class ManualScheduler(Scheduler):
         while self._held:
             run = self._held.pop()
             carry_out(run, TransactionGuard(connections.all()), blank_context(), lambda: None)
+            self._watcher.before_ending(run)
             dispatcher.dispatch(claim_until=None, read_until=end)
+            self._watcher.after_ending(run)
             if run.firing.options.process:
                 release_abandoned_processes(self._member.id, ())
             dispatcher.agenda.forget()
@@ -156,6 +174,7 @@ class ManualScheduler(Scheduler):
                 self._member.declarations = self._chosen_declarations()
             self._member.join()
             stack.callback(self._leave)
+            self._watcher.begin()
             if self._declared:
                 self.synced = sync(retire=self._declared is True)
             self._exit_stack = stack.pop_all()

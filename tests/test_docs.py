@@ -9,7 +9,7 @@ from django.core.checks import run_checks
 from django_quartz.conf import Config, load_config
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.models import JobDetail
-from django_quartz.signals import execution_finished
+from django_quartz.signals import alert_changed, execution_finished
 from django_quartz.testing import ManualScheduler
 from testproject.shop import books, models
 from tests.examples import blocks, file_of, follow_the_readme
@@ -122,6 +122,12 @@ def test_testing_your_jobs(run_page, db):
         getattr(case(name), name)()
         JobDetail.objects.all().delete()
     assert len(names) == 2
+
+
+def test_monitoring(run_page, db):
+    modules = run_page("monitoring")
+    alert_changed.disconnect(modules["shop.alerts"].post_to_chat)
+    modules["shop.tests"].StockTests().test_we_hear_when_it_stops()
 
 
 def test_settings_and_commands(run_page, transactional_db):

@@ -2,15 +2,24 @@
 
 from django.contrib import admin
 
+from django_quartz.admin.alerts import AlertAdmin
 from django_quartz.admin.calendars import CalendarAdmin
 from django_quartz.admin.executions import ExecutionAdmin
 from django_quartz.admin.jobs import JobDetailAdmin
 from django_quartz.admin.nodes import NodeAdmin
 from django_quartz.admin.overview import Overview, OverviewAdmin
 from django_quartz.admin.triggers import TriggerAdmin
-from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
+from django_quartz.models import Alert, Calendar, Execution, JobDetail, Node, Trigger
 
-__all__ = ["CalendarAdmin", "ExecutionAdmin", "JobDetailAdmin", "NodeAdmin", "TriggerAdmin", "register"]
+__all__ = [
+    "AlertAdmin",
+    "CalendarAdmin",
+    "ExecutionAdmin",
+    "JobDetailAdmin",
+    "NodeAdmin",
+    "TriggerAdmin",
+    "register",
+]
 
 
 def register(site: admin.AdminSite) -> None:
@@ -22,6 +31,7 @@ def register(site: admin.AdminSite) -> None:
         (Execution, ExecutionAdmin),
         (Calendar, CalendarAdmin),
         (Node, NodeAdmin),
+        (Alert, AlertAdmin),
     ):
         if not site.is_registered(model):
             site.register(model, model_admin)

@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
 from django_quartz.admin import filters, open_page, queueing, stopping, unscheduling
+from django_quartz.admin.alerts import open_alerts
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin
 from django_quartz.admin.figures import Figures
@@ -129,6 +130,7 @@ class JobDetailAdmin(JobColumns, WordedLog, DeletingAdmin, EditingAdmin):
         started = [*cluster.runs_of(row), last_ended] if last_ended else cluster.runs_of(row)
         mask_summaries([*going_on, last_ended])
         return {
+            **open_alerts(row),
             "cluster": cluster,
             "changes": open_page.changes_to_job(request.GET, row, cluster, with_triggers=shows_triggers),
             "history_url": self.history_url(request),

@@ -21,7 +21,7 @@ from django.views.decorators.debug import sensitive_post_parameters, sensitive_v
 from django_quartz import db
 from django_quartz.admin import job_log, stale
 from django_quartz.admin.lists import MAX_LISTED, CappedPaginator, PreparedChangeList, is_id
-from django_quartz.models import Calendar, Execution, JobDetail, Node, Trigger
+from django_quartz.models import Alert, Calendar, Execution, JobDetail, Node, Trigger
 
 if TYPE_CHECKING:
     _ModelAdmin = admin.ModelAdmin[Any]
@@ -68,7 +68,7 @@ class QuartzAdmin(_ModelAdmin):
     def rights(self, request: HttpRequest) -> dict[str, bool]:
         """What templates may offer. A model that this site lacks can't be viewed."""
         rights = {"operate": self.has_operate_permission(request)}
-        for model in (JobDetail, Trigger, Execution, Calendar, Node):
+        for model in (JobDetail, Trigger, Execution, Calendar, Node, Alert):
             its = self.admin_site.get_model_admin(model) if self.admin_site.is_registered(model) else None
             name = model._meta.model_name
             rights[f"view_{name}"] = bool(its and its.has_view_or_change_permission(request))

@@ -11,6 +11,7 @@ from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin import lanes
+from django_quartz.admin.alerts import open_alerts
 from django_quartz.admin.failures import recent_failures
 from django_quartz.admin.lists import BULK_OF_RUN, BULK_OF_TRIGGER_WITH_JOB
 from django_quartz.admin.model_admin import ReadOnlyAdmin
@@ -47,7 +48,7 @@ class Overview(models.Model):
 class OverviewAdmin(ReadOnlyAdmin):
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         rights = self.rights(request)
-        return any(rights[f"view_{name}"] for name in ("jobdetail", "trigger", "execution", "node"))
+        return any(rights[f"view_{name}"] for name in ("jobdetail", "trigger", "execution", "node", "alert"))
 
     def get_urls(self) -> list[URLPattern]:
         return [self.route("", self.changelist_view, "changelist"), self.route("live/", self.panels, "live")]
@@ -71,6 +72,8 @@ class OverviewAdmin(ReadOnlyAdmin):
         sees_triggers = rights["view_trigger"] or rights["view_jobdetail"]
         sees_runs = rights["view_execution"] or rights["view_jobdetail"]
         context |= {"sees_triggers": sees_triggers, "sees_runs": sees_runs}
+        if sees_runs or rights["view_alert"]:
+            context |= open_alerts()
         if sees_triggers:
             context["coming"] = [TriggerStatus.of(trigger, cluster) for trigger in _next_triggers()]
         if sees_runs:

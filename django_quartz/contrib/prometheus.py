@@ -13,7 +13,7 @@ from django_quartz import forks
 from django_quartz.db import sessions
 from django_quartz.health import Threads
 from django_quartz.jobs.listeners import SchedulerPlugin
-from django_quartz.models import Execution, JobDetail
+from django_quartz.models import Alert, Execution, JobDetail
 from django_quartz.runtime.scheduler import Scheduler, SchedulerMetadata
 from django_quartz.signals import execution_finished
 
@@ -46,7 +46,7 @@ class PrometheusPlugin(SchedulerPlugin):
             "run_lateness_seconds", "From scheduled time to start.", ["job_key"], buckets=_BUCKETS, **shared
         )
         self.registry.register(_Threads(lambda: self._scheduler.metadata))
-        self.registry.register(_LastSuccesses())
+        self.registry.register(_Stored())
 
     def initialize(self, name: str, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
@@ -96,25 +96,40 @@ class _Threads(Collector):
         yield GaugeMetricFamily("quartz_stuck_threads", "Held by stuck or abandoned runs.", threads.stuck)
 
 
-class _LastSuccesses(Collector):
-    """Read from the database, so that it survives restarts and covers every node."""
+class _Stored(Collector):
+    """Read from the database, so that they survive restarts and cover every node."""
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        family = GaugeMetricFamily(
-            "quartz_last_success_timestamp_seconds",
-            "When each durable job last succeeded.",
-            labels=["job_key"],
-        )
-        successes = Execution.objects.filter(job=OuterRef("pk"), status=Execution.Status.SUCCEEDED)
-        jobs = JobDetail.objects.filter(durable__in=[True], retired=False).annotate(
-            at=Subquery(successes.order_by("-pk").values("finished_at")[:1])
-        )
+    def collect(self) -> list[GaugeMetricFamily]:
         try:
-            for group, name, at in jobs.values_list("group", "name", "at"):
-                family.add_metric([f"{group}.{name}"], at.timestamp() if at else 0)
+            return [_last_successes(), *_alerts()]
         except Error:
-            return  # The node's own figures are most wanted in an outage.
+            return []  # The node's own figures are most wanted in an outage.
         finally:
             if threading.current_thread() is not threading.main_thread():
                 sessions.disconnect()  # Each scrape has a thread of its own.
-        yield family
+
+
+def _last_successes() -> GaugeMetricFamily:
+    family = GaugeMetricFamily(
+        "quartz_last_success_timestamp_seconds", "When each durable job last succeeded.", labels=["job_key"]
+    )
+    successes = Execution.objects.filter(job=OuterRef("pk"), status=Execution.Status.SUCCEEDED)
+    jobs = JobDetail.objects.filter(durable__in=[True], retired=False).annotate(
+        at=Subquery(successes.order_by("-pk").values("finished_at")[:1])
+    )
+    for group, name, at in jobs.values_list("group", "name", "at"):
+        family.add_metric([f"{group}.{name}"], at.timestamp() if at else 0)
+    return family
+
+
+def _alerts() -> list[GaugeMetricFamily]:
+    counts = GaugeMetricFamily("quartz_open_alerts", "How many alerts are open.", labels=["kind"])
+    times = GaugeMetricFamily(
+        "quartz_alert_opened_timestamp_seconds", "When each open alert opened.", labels=["kind", "subject"]
+    )
+    alerts = list(Alert.objects.open().values_list("kind", "subject", "opened_at"))
+    for kind in Alert.Kind.values:
+        counts.add_metric([kind], sum(alert[0] == kind for alert in alerts))
+    for kind, subject, opened_at in alerts:
+        times.add_metric([kind, subject], opened_at.timestamp())
+    return [counts, times]

@@ -14,13 +14,14 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial, wraps
 from typing import Any, cast
 
-from asgiref.sync import SyncToAsync
+from asgiref.sync import SyncToAsync, async_to_sync
 from django.core.handlers.base import BaseHandler
 from django.db import Error, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.utils import DatabaseErrorWrapper
+from django.dispatch import Signal
 from django.http import HttpRequest
 from django.utils.functional import cached_property
 
@@ -369,3 +370,12 @@ def is_testing() -> bool:
 def has_unapplied_migrations(connection: BaseDatabaseWrapper, app_label: str) -> bool:
     executor = MigrationExecutor(connection)
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes(app_label)))
+
+
+# Signals. The documented send() and send_robust() call every receiver, one after the other.
+
+
+def receivers_of(signal: Signal, sender: object) -> list[tuple[Any, Callable[..., Any]]]:
+    """Each receiver, and what calls it from ordinary code. So one can hang or be tried again by itself."""
+    plain, asynchronous = cast(Any, signal)._live_receivers(sender)
+    return [(each, each) for each in plain] + [(each, async_to_sync(each)) for each in asynchronous]

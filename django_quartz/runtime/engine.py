@@ -23,6 +23,7 @@ from django_quartz.runtime.services.reporter import Reporter
 from django_quartz.runtime.services.thinner import Thinner
 from django_quartz.runtime.services.timekeeper import Timekeeper
 from django_quartz.runtime.services.watchdog import Watchdog
+from django_quartz.runtime.services.watcher import Watcher
 from django_quartz.runtime.shared import Runtime
 from django_quartz.runtime.threads import Threads
 from django_quartz.runtime.waiting import wait_interruptibly
@@ -101,6 +102,9 @@ class Engine:
         db.transact(self._member.join)
         stack.callback(self._attempt, "leave the cluster", self._leave)
         self._serve(stack, "heartbeat", self._heartbeat)
+        watcher = Watcher(self._member, self._announcer, once=self._once)
+        watcher.watch.begin()
+        self._serve(stack, "watcher", watcher)
         watch_members(self._member.id)  # A single pass may be over before its first heartbeat.
         proof_of_life.remove_stale()
         changes = self._housekeeper.tend_cluster()

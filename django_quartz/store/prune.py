@@ -12,7 +12,17 @@ from django.db.models.fields.json import KT
 
 from django_quartz import db
 from django_quartz.db.deleting import delete_by_id
-from django_quartz.models import Arrival, DataCopy, Execution, JobDetail, SpentFire, Thinning, Trigger
+from django_quartz.models import (
+    Alert,
+    Arrival,
+    DataCopy,
+    Delivery,
+    Execution,
+    JobDetail,
+    SpentFire,
+    Thinning,
+    Trigger,
+)
 from django_quartz.models.data_copy import IDLE_AFTER
 from django_quartz.models.execution import ExecutionQuerySet
 from django_quartz.models.querysets import PrimaryQuerySet
@@ -53,6 +63,7 @@ def prune(before: datetime) -> Iterator[int]:
         _jobs(before),
         _thinnings(),
         _copies(),
+        _alerts(before),
     ):
         for page in expired.candidates:
             for batch in db.batches(page):
@@ -80,6 +91,12 @@ def _executions(before: datetime) -> Expired:
         .exclude(_proves_a_recent_fire(before) | is_recent_miss)
     )
     return Expired(rows, _old_executions(before), partial(lock_rows, Execution))
+
+
+def _alerts(before: datetime) -> Expired:
+    old = Alert.objects.filter(resolved_at__lt=before)
+    rows = old.filter(~Exists(Delivery.objects.filter(alert=OuterRef("pk"))))
+    return Expired(rows, pages(old, "resolved_at"), partial(lock_rows, Alert))
 
 
 def _spent_fires(before: datetime) -> Expired:

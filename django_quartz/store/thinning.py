@@ -12,9 +12,9 @@ from django.db.models.functions import Cast, Coalesce, Length
 from django_quartz import db
 from django_quartz.jobs.excerpt import MAX_BYTES
 from django_quartz.jobs.options import JobOptions
-from django_quartz.jobs.outcome import Status
+from django_quartz.jobs.outcome import FAILURES, Status
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import Execution, JobDetail, SpentFire, Thinning, Trigger
+from django_quartz.models import Execution, JobDetail, Lookout, SpentFire, Tally, Thinning, Trigger
 from django_quartz.models.execution import ExecutionQuerySet
 from django_quartz.models.querysets import equal_by_index
 from django_quartz.schedules import At
@@ -72,12 +72,29 @@ def find_surplus(job_ids: Collection[int], looked_until: dict[int, int]) -> list
         for job_id, oldest_kept in jobs.values_list("pk", Subquery(runs.filter(_SUCCEEDED)[keep - 1 : keep])):
             if oldest_kept is None:
                 continue
+            oldest_kept = min(oldest_kept, _first_needed_for_alerts(job_id) or oldest_kept)
             after = _somewhat_before(job_id, looked_until[job_id]) if job_id in looked_until else 0
             looked_until[job_id] = oldest_kept
             surplus = Surplus(job_id, after, oldest_kept, options[job_id].overlap == "skip")
             if surplus.runs()[:1].ids():
                 found.append(surplus)
     return found
+
+
+def _first_needed_for_alerts(job_id: int) -> int | None:
+    """Until the watcher has read it, a success is what shows that two failures weren't in a row."""
+    place = Lookout.objects.values_list("read_through", "running").first()
+    if place is None:
+        return None
+    read_through, running = place
+    unread = dict(_newest(job_id).filter(pk__gt=read_through).values_list("pk", "status"))
+    for ids in db.batches(running):
+        rows = Execution.objects.filter(pk__in=ids).values_list("pk", "status", "job")
+        unread |= {pk: status for pk, status, its in rows if its == job_id and status != Status.RUNNING}
+    has_failed = any(status in FAILURES for status in unread.values())
+    if unread and (has_failed or Tally.objects.filter(job_id=job_id, failures__gt=0).exists()):
+        return min(unread)
+    return None
 
 
 def _options_of(job_ids: Collection[int]) -> dict[int, JobOptions]:

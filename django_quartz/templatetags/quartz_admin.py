@@ -14,6 +14,7 @@ from django.utils.translation import gettext, gettext_lazy
 from django_quartz.health import Cluster, State, label, stamp
 from django_quartz.jobs.outcome import Status
 from django_quartz.jobs.secrets import masked
+from django_quartz.models import Alert
 
 register = template.Library()
 register.filter("label", label)
@@ -74,6 +75,13 @@ def badge(state: State | str) -> SafeString:
     name = state.name if isinstance(state, State) else state
     html = '<span class="quartz-badge quartz-{}"><span aria-hidden="true">{}</span> {}</span>'
     return format_html(html, tone(name), sign(name), label(name))
+
+
+@register.filter
+def alert_badge(alert: Alert) -> SafeString:
+    html = '<span class="quartz-badge quartz-{}"><span aria-hidden="true">{}</span> {}</span>'
+    look = ("quiet", "—") if alert.resolved_at else ("bad", "!")
+    return format_html(html, *look, alert.get_kind_display())
 
 
 def state_cell(state: State) -> SafeString:

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from django.urls import reverse
 
-VIEW_ALL = ("view_jobdetail", "view_trigger", "view_execution", "view_calendar", "view_node")
+VIEW_ALL = ("view_jobdetail", "view_trigger", "view_execution", "view_calendar", "view_node", "view_alert")
 
 
 def url(model, view="changelist", *args):

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from django_quartz import Every, schedule
-from django_quartz.models import Calendar, Execution, Node
+from django_quartz.models import Alert, Calendar, Execution, Node
 from tests.admin.pages import url
 from tests.admin.targets import jobs
 from tests.support import make_job
@@ -29,14 +29,29 @@ def make_rows(scheduler, text="one"):
         progress={"done": 1, "total": 2, "message": text},
         result=text,
     )
+    alert = Alert.objects.create(
+        kind="stuck",
+        subject=job.key,
+        message=text,
+        detail=text,
+        opened_at=scheduler.now,
+        job_id=job.pk,
+        execution_id=running.pk,
+    )
     return SimpleNamespace(
-        jobdetail=job, trigger=trigger, calendar=calendar, node=node, execution=running, failed=failed
+        alert=alert,
+        jobdetail=job,
+        trigger=trigger,
+        calendar=calendar,
+        node=node,
+        execution=running,
+        failed=failed,
     )
 
 
 def pages(rows):
     """The address of everything that a GET shows."""
-    models = ("jobdetail", "trigger", "execution", "calendar", "node")
+    models = ("jobdetail", "trigger", "execution", "calendar", "node", "alert")
     return [
         url("overview"),
         url("overview", "live"),

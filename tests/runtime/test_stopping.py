@@ -148,4 +148,4 @@ def test_a_timeout_stops_the_run_is_logged_and_counts_as_a_failure(scheduler, ca
     runs = scheduler.advance(hours=1)
     assert [(run.status, run.duration.total_seconds()) for run in runs] == [("timed_out", 5)] * 2
     assert "in slow" in runs[0].error
-    assert [record.levelname for record in caplog.records] == ["ERROR"] * 2
+    assert [record.levelname for record in caplog.records if record.name == "django.quartz"] == ["ERROR"] * 2

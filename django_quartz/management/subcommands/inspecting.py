@@ -18,7 +18,7 @@ from django_quartz.health import (
     trigger_statuses,
 )
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, count, lookup_job, no_such
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import Alert, Execution, JobDetail, Trigger
 from django_quartz.models.masked_runs import masked_runs
 from django_quartz.schedules import Cron
 from django_quartz.terminal import printable, table
@@ -155,7 +155,7 @@ class Next(Subcommand):
 
 
 class Health(Subcommand):
-    """Exit with 1, and say why, if jobs aren't being run."""
+    """Exit with 1, and say why, if jobs aren't being run. Also lists the open alerts."""
 
     name = "health"
 
@@ -167,8 +167,10 @@ class Health(Subcommand):
     def run(self, *, node: str | None, **_: Any) -> Report:
         cluster = Cluster()
         problems = [printable(f"{problem.summary} {problem.detail}") for problem in cluster.problems(node)]
+        alerts = list(Alert.objects.open().order_by("pk").values("kind", "subject", "message", "opened_at"))
+        lines = [] if problems else [f"Healthy, with {len(cluster.nodes)} live node(s)."]
         return Report(
-            {"healthy": not problems, "nodes": len(cluster.nodes), "problems": problems},
-            [] if problems else [f"Healthy, with {len(cluster.nodes)} live node(s)."],
+            {"healthy": not problems, "nodes": len(cluster.nodes), "problems": problems, "alerts": alerts},
+            lines + ["Open alert ({kind}): {message}".format(**alert) for alert in alerts],
             " ".join(problems),
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.db import reset_queries
 
 from django_quartz import db, proof_of_life
+from django_quartz.alerts.lost_nodes import record_lost
 from django_quartz.db import sessions
 from django_quartz.declared.sync import Change, sync
 from django_quartz.log import logger
@@ -86,6 +87,7 @@ class Housekeeper:
         self._announcer.lost(end_orphans())
         self._is_in_hurry = False
         for node in dead:
+            record_lost(node.pk, self._member.id)
             if not remove_dead(node):
                 self._is_in_hurry |= node.has_ended  # The server takes a moment to end its transactions.
             elif node.token in self._gone:

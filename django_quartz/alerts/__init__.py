@@ -1,0 +1,1 @@
+"""Opens and resolves alerts from what the database shows, and keeps their news until it is delivered."""

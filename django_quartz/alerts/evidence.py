@@ -1,0 +1,18 @@
+"""What an alert quotes of a run. It goes to mailboxes and chats, so it has no secret."""
+
+from collections.abc import Iterable
+
+from django_quartz import db
+from django_quartz.jobs.secrets import masked
+from django_quartz.models import Execution
+
+_MAX_TRACEBACK = 16_000
+
+
+def read_evidence(ids: Iterable[int]) -> dict[int, tuple[str, str]]:
+    """By id, each run's reason and the end of its traceback."""
+    evidence = {}
+    for batch in db.batches(ids, 100):
+        for pk, reason, error in Execution.objects.filter(pk__in=batch).values_list("pk", "reason", "error"):
+            evidence[pk] = masked(reason), masked(error)[-_MAX_TRACEBACK:]
+    return evidence
