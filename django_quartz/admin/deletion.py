@@ -123,7 +123,7 @@ class Deletion:
         page.name_fires(_("These will no longer fire:"), self.chosen.coming_fires())
         keys = [row.key for row in self.rows]
         followers = Dependency.objects.in_force().filter(job_key__in=keys).values("trigger__job")
-        left = JobDetail.objects.filter(pk__in=followers).exclude(pk__in=self.chosen.ids())
+        left = JobDetail.objects.filter(pk__in=followers).exclude(pk__in=self.chosen.ids()).order_by("pk")
         page.name(_("These jobs follow them, and will wait in vain:"), list(left.defer(*BULK_OF_JOB)))
         page.say(_("Past runs stay in the history, but can't be run again. A job's data is lost."))
 
