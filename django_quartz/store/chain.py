@@ -19,36 +19,31 @@ class Followers:
         rows = Dependency.objects.in_force().filter(job_key__in=job_keys).order_by("pk")
         job_ids = set(rows.values_list("trigger__job", flat=True))
         free = set(JobDetail.objects.filter(pk__in=job_ids).locked(skip_locked=True).ids())
-        self._dependencies = list(rows) if job_ids else []
-        triggers = Trigger.objects.select_related("job").defer("job__data", "job__definition")
-        self._triggers = triggers.in_bulk({each.trigger_id for each in self._dependencies})
+        columns = "given_key", "job_key", "on", "trigger__job"
+        self._dependencies = list(rows.select_related("trigger").only(*columns)) if job_ids else []
         #: The keys whose runs can't end yet, since another transaction holds a job that follows them.
-        self.held = {each.job_key for each in self._dependencies if self._job_id(each) not in free}
+        self.held = {each.job_key for each in self._dependencies if each.trigger.job_id not in free}
 
     def hear_of(self, write: EndingWrite) -> None:
         firing = write.firing
         if firing.job_id is None:
             return
-        heeding = [
-            dependency
-            for dependency in self._dependencies
-            if (dependency.job_key, dependency.on) == (firing.job_key, write.outcome_of_fire)
-            and _has_started(self._triggers.get(dependency.trigger_id))
-        ]
+        outcome = firing.job_key, write.outcome_of_fire
+        heeding = [each for each in self._dependencies if (each.job_key, each.on) == outcome]
+        # Read only now, since an ending in the same batch may have unscheduled one.
+        rows = Trigger.objects.live().select_related("job").defer("job__data", "job__definition")
+        triggers = rows.in_bulk({each.trigger_id for each in heeding})
+        heeding = [each for each in heeding if _has_started(triggers.get(each.trigger_id))]
         # All first: that one follower is about to run again bears on whether another may.
         for dependency in heeding:
             if dependency.on == Status.SUCCEEDED:
                 _note_arrival(dependency, firing)
         for dependency in heeding:
-            trigger = self._triggers[dependency.trigger_id]
+            trigger = triggers[dependency.trigger_id]
             if dependency.on == Status.FAILED:
                 _fire(trigger, firing, {dependency.given_key: firing.execution_id})
             elif upstream := _take_arrivals(trigger, firing):
                 _fire(trigger, firing, upstream)
-
-    def _job_id(self, dependency: Dependency) -> int | None:
-        trigger = self._triggers.get(dependency.trigger_id)
-        return trigger.job_id if trigger else None
 
 
 def _has_started(trigger: Trigger | None) -> bool:
