@@ -38,10 +38,12 @@ class Followers:
         for dependency in heeding:
             if dependency.on == Status.SUCCEEDED:
                 _note_arrival(dependency, firing)
-        for dependency in heeding:
-            trigger = triggers[dependency.trigger_id]
-            if dependency.on == Status.FAILED:
-                _fire(trigger, firing, {dependency.given_key: firing.execution_id})
+        for trigger_id in dict.fromkeys(each.trigger_id for each in heeding):
+            trigger = triggers[trigger_id]
+            if write.outcome_of_fire == Status.FAILED:
+                # After a rename, several of its keys may mean this job.
+                keys = [each.given_key for each in heeding if each.trigger_id == trigger_id]
+                _fire(trigger, firing, dict.fromkeys(keys, firing.execution_id))
             elif upstream := _take_arrivals(trigger, firing):
                 _fire(trigger, firing, upstream)
 

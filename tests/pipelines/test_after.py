@@ -243,6 +243,16 @@ class TestUpstreamChanges:
         runs = scheduler.run_due()
         assert (story(runs), runs[1].upstream) == ("z b", {"etl.a": runs[0].pk})
 
+    @pytest.mark.parametrize("on", ["succeeded", "failed"])
+    def test_a_job_that_takes_the_key_of_another_that_is_followed_stands_for_both(self, scheduler, on):
+        first, other = make_step("a", START, data={"failing_attempts": int(on == "failed")}), make_step("b")
+        make_step("c", after="ab", on=on)
+        other.delete()
+        first.name = "b"
+        first.save()
+        before, after = scheduler.run_due()
+        assert after.upstream == {"etl.a": before.pk, "etl.b": before.pk}
+
     def test_a_job_that_is_renamed_while_it_runs_is_followed(self, scheduler):
         @job
         def extract():
