@@ -14,6 +14,7 @@ from django_quartz.db.rows import marks, update_rows
 from django_quartz.jobs.options import OPTION_NAMES
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.models import Calendar, JobDetail, Trigger
+from django_quartz.models.trigger_queryset import is_under_way
 from django_quartz.schedules import Step
 from django_quartz.store.firing import Origin, read_origins
 
@@ -195,6 +196,10 @@ def read_due(
     zone = UTC if connection.vendor == "postgresql" else connection.timezone
     triggers = [_due(list(row), zone) for row in rows]
     triggers.sort(key=lambda due: due.rank)
+    # A locking read gets a trigger as a claim has just left it, but misses the run that the claim began.
+    serial = [due.id for due in triggers if due.counted_from] if lock else []
+    if serial and Trigger.objects.filter(is_under_way(), pk__in=serial).exists():
+        return read_due(until, limit, scope=scope, without=without, share=share, skip_locked=True)
 
     # Read after the triggers: an edit that these miss has changed the triggers' versions.
     calendars = Calendar.objects.with_bases({due.calendar_id for due in triggers if due.calendar_id})
