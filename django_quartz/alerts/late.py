@@ -57,7 +57,9 @@ class Lateness:
             self._late_at = now
             ledger.open(Alert.Kind.LATE, THREADS, self._describe("a thread", late))
         # Misfires keep moving the triggers on, so an overloaded cluster isn't overdue at every look.
-        is_over = not self._waiting or now - self._late_at > 2 * self._threshold
+        alert = ledger.get(Alert.Kind.LATE, THREADS.name)  # Another node may have opened it.
+        late_at = max(self._late_at, alert.opened_at) if alert else now
+        is_over = not self._waiting or now - late_at > 2 * self._threshold
         if is_over and wants.is_known:
             ledger.resolve(Alert.Kind.LATE, THREADS.name, _CAUGHT_UP)
         if not self._waiting:

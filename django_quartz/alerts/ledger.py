@@ -6,6 +6,7 @@ from typing import Any
 from django_quartz import db
 from django_quartz.alerts.outbox import Change
 from django_quartz.alerts.subjects import Subject
+from django_quartz.db.faults import is_bad_value
 from django_quartz.jobs.values import storable_text
 from django_quartz.models import Alert, Tally
 
@@ -75,7 +76,7 @@ class Ledger:
             Tally.objects.filter(pk__in=names).delete()
             Tally.objects.bulk_create(self.tallies[name] for name in names if self._is_needed(name))
         for alert in {id(alert): alert for alert in self._edited}.values():
-            alert.save(using=db.alias())
+            _save(alert)
         return self._changes
 
     def _new(self, kind: str, subject: Subject) -> Alert:
@@ -95,6 +96,22 @@ class Ledger:
         needed = {name: _figures(tally) for name, tally in self.tallies.items() if self._is_needed(name)}
         names = needed.keys() | self._stored_tallies.keys()
         return sorted(name for name in names if needed.get(name) != self._stored_tallies.get(name))
+
+
+def _save(alert: Alert) -> None:
+    """One text that the database's character set can't hold mustn't stop all watching."""
+    if (alert.message + vars(alert).get("detail", "")).isascii():
+        alert.save(using=db.alias())
+        return
+    try:
+        with db.transaction():
+            alert.save(using=db.alias())
+    except Exception as error:
+        if not is_bad_value(error):
+            raise
+        alert.message = alert.message.encode("ascii", "backslashreplace").decode()
+        alert.detail = alert.detail.encode("ascii", "backslashreplace").decode()
+        alert.save(using=db.alias())
 
 
 def _figures(tally: Tally) -> tuple[Any, ...]:

@@ -46,7 +46,7 @@ def has_any() -> bool:
 def take(node_id: int, room: dict[str, int]) -> list[Delivery]:
     """Claims some that are due. `room` has each of this node's recipients, with how many it can take."""
     now, room = db.now(), dict(room)
-    has_left = ~Q(node_id__in=Node.objects.members().values("pk"))
+    has_left = ~Q(node_id__in=Node.objects.members().values("pk")) & ~Q(node_id=node_id)
     is_due = Q(due_at__lte=now) | (has_left & Q(is_done=False))
     is_orphan = ~Q(recipient__in=room) & (has_left | Q(node_id=node_id))
     is_ours = Q(recipient__in=[name for name, free in room.items() if free > 0])

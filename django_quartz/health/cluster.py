@@ -177,7 +177,7 @@ class Cluster:
 
     @cached_property
     def _calendars(self) -> dict[int, Calendar]:
-        return Calendar.objects.with_bases(set(Calendar.objects.ids()))
+        return Calendar.objects.with_bases()
 
     def _lock_on(self, job: JobDetail) -> Execution | None:
         return self._locks.get(job.key) or self._locks.get(job.pk)

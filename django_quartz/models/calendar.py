@@ -56,9 +56,9 @@ class CalendarQuerySet(EditableQuerySet["Calendar"]):
             raise invalid("calendar", f"There is no calendar {str(calendar)!r}.{hint}")
         return found
 
-    def with_bases(self, ids: set[int]) -> dict[int, "Calendar"]:
-        """These calendars by id, each joined to its chain of bases in a query a level."""
-        calendars: dict[int, Calendar] = {}
+    def with_bases(self, ids: set[int] | None = None) -> dict[int, "Calendar"]:
+        """These calendars by id, or all, each joined to its chain of bases in a query a level."""
+        calendars: dict[int, Calendar] = self.in_bulk() if ids is None else {}
         while ids:
             calendars |= self.in_bulk(ids)
             ids = {c.base_id for c in calendars.values() if c.base_id} - calendars.keys()

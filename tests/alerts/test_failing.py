@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import DataError, IntegrityError, connection, transaction
 
 from django_quartz import Every, job, schedule
 from django_quartz.jobs.targets.registry import registry
@@ -207,3 +207,15 @@ def test_an_alert_quotes_no_secret_and_its_mail_has_one_subject_line(scheduler, 
 def test_a_bad_option_is_refused(db, option):
     with pytest.raises(ValidationError, match=next(iter(option))):
         schedule(flaky, "@daily", **option)
+
+
+def test_a_letter_that_the_database_refuses_does_not_cost_the_alert(scheduler):
+    def refuse(execute, sql, parameters, *rest):
+        if "django_quartz_alert" in sql and not str(parameters).isascii():
+            raise DataError("The character set lacks that letter.")
+        return execute(sql, parameters, *rest)
+
+    make_job(job(lambda: int("é"))).run_now()
+    with connection.execute_wrapper(refuse):
+        scheduler.run_due()
+    assert "\\xe9" in Alert.objects.get().message
