@@ -92,6 +92,8 @@ class TriggerFormSet(_FormSet):
             form.status, form.preview = status, preview(form.instance, cluster.now)
 
     def total(self) -> int:
+        if not self.is_bound and len(self._triggers) < MAX_INLINE:
+            return len(self._triggers)
         return int(self.queryset.regular().count())  # type: ignore[union-attr]
 
     def save(self, commit: bool = True) -> list[Trigger]:

@@ -14,7 +14,7 @@ from django.tasks.exceptions import InvalidTask, TaskResultDoesNotExist, TaskRes
 from django_quartz import Every, TriggerListener, schedule
 from django_quartz.contrib.tasks import QuartzBackend, TaskNotCompleted
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import Execution, JobDetail, Trigger
+from django_quartz.models import Alert, Execution, JobDetail, Trigger
 from django_quartz.store.prune import prune
 from django_quartz.testing import ManualScheduler
 from tests.integrations.with_tasks import tasks
@@ -355,3 +355,12 @@ def test_the_system_check_names_bad_settings(use_backend, arguments, why):
     [error] = default_task_backend.check()
     assert error.msg.startswith("TASKS['default']: ")
     assert why in error.msg
+
+
+def test_failing_tasks_are_one_alert_and_one_mail(scheduler, settings, mailoutbox):
+    settings.ADMINS = ["ops@example.com"]
+    for _ in range(3):
+        tasks.refuse.enqueue()
+    scheduler.run_due()
+    assert Alert.objects.get().subject == "task:tests.integrations.with_tasks.tasks.refuse"
+    assert len(mailoutbox) == 1
