@@ -8,7 +8,6 @@ from django.db.models.functions import Trunc
 
 from django_quartz.admin.lists import BULK_OF_RUN, FAILURES
 from django_quartz.models import Execution
-from django_quartz.models.masked_runs import mask_summaries
 
 #: What a failure is counted under. One-off jobs go by their target, and deleted jobs all together.
 _SUBJECT = {
@@ -35,7 +34,6 @@ def recent_failures(limit: int) -> list[Failure]:
     ids = {(job, target, at): pk for job, target, at, pk in candidates}
     wanted = [(ids.get((job, target, at)), count, job) for job, target, at, count in latest]
     runs = Execution.objects.defer(*BULK_OF_RUN).in_bulk([pk for pk, _count, _job in wanted if pk])
-    mask_summaries(runs.values())
     return [Failure(runs[pk], count - 1, job is not None) for pk, count, job in wanted if pk in runs]
 
 

@@ -79,7 +79,7 @@ class OverviewAdmin(ReadOnlyAdmin):
         if sees_runs:
             running = list(Execution.objects.running().defer(*BULK_OF_RUN).order_by("pk")[:MAX_RUNNING])
             failures = recent_failures(MAX_ROWS)
-            mask_summaries(running)
+            mask_summaries([*running, *(each.run for each in failures)])
             more = max(len(cluster.running) - MAX_RUNNING, 0)
             context |= {"running": running, "more_running": more, "failures": failures}
             if sees_triggers:

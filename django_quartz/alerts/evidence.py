@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from django_quartz import db
-from django_quartz.jobs.secrets import masked
 from django_quartz.models import Execution
+from django_quartz.models.masked_runs import secrets_of_runs
 
 _MAX_TRACEBACK = 16_000
 
@@ -13,6 +13,7 @@ def read_evidence(ids: Iterable[int]) -> dict[int, tuple[str, str]]:
     """By id, each run's reason and the end of its traceback."""
     evidence = {}
     for batch in db.batches(ids, 100):
+        secrets = secrets_of_runs(batch)  # A run from before the upgrade didn't hide its own.
         for pk, reason, error in Execution.objects.filter(pk__in=batch).values_list("pk", "reason", "error"):
-            evidence[pk] = masked(reason), masked(error)[-_MAX_TRACEBACK:]
+            evidence[pk] = secrets.masked(reason), secrets.masked(error)[-_MAX_TRACEBACK:]
     return evidence

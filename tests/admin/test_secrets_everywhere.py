@@ -15,6 +15,7 @@ from django.db.models import QuerySet
 from django.views.debug import ExceptionReporter
 
 from django_quartz import Cron, JobDataMap, job, schedule
+from django_quartz.alerts.evidence import read_evidence
 from django_quartz.jobs.secrets import MASK
 from django_quartz.models import Execution, JobDetail, Node, Trigger
 from tests.admin.pages import VIEW_ALL, Page, url
@@ -113,6 +114,11 @@ def test_no_command_prints_a_secret(planted):
 def test_run_refuses_data_that_was_copied_with_its_masks(db):
     with pytest.raises(CommandError, match="has dots for a secret"):
         call_command("quartz", "run", make_job().key, "--data", json.dumps({"token": MASK}))
+
+
+def test_an_alert_quotes_no_secret_of_an_old_run(db):
+    run = old_run(make_job())
+    assert read_evidence([run.pk]) == {run.pk: (f"Refused {MASK}", f"Refused {MASK}")}
 
 
 def test_a_search_confirms_no_guess(root):
