@@ -10,11 +10,13 @@ from django.db import connections
 from django.utils import timezone
 
 from django_quartz import After, Scheduler, job
-from django_quartz.models import Execution, Trigger
+from django_quartz.declared.sync import sync
+from django_quartz.health import Cluster
+from django_quartz.models import Alert, Execution, Trigger
 from django_quartz.store.claim.due import read_due
 from django_quartz.testing import ManualScheduler
 from tests.models.test_backfill import NIGHTLY, night, times
-from tests.support import START, at, ended, make_job, statuses
+from tests.support import START, at, declarations, ended, make_job, statuses
 
 
 def its_backfill():
@@ -253,3 +255,34 @@ def test_a_node_does_not_offer_a_fire_that_waits_behind_a_backfill(scheduler):
 
     make_job(looks).add_trigger("5 * * * *").backfill(at(hours=-1), START)
     assert scheduler.run_due()[0].result == 0
+
+
+def test_neither_its_old_times_nor_its_wait_for_a_retry_make_it_late(scheduler):
+    make_job(fails_on_day_one, retry_delay=3000).add_trigger(NIGHTLY).backfill(night(1), night(2))
+    runs = scheduler.advance(minutes=40)
+    assert Cluster().problems() == []
+    runs += scheduler.advance(minutes=20)
+    assert [run.lateness for run in runs] == [timedelta()] * 3
+    assert not Alert.objects.filter(kind="late").exists()
+
+
+def test_a_limit_on_its_group_costs_no_regular_fire(db):
+    with ManualScheduler(now=START, group_limits={"partner": 1}) as scheduler:
+        trigger = make_job(takes_ten_minutes, group="partner", overlap="skip").add_trigger(
+            "5 * * * *", misfire="skip"
+        )
+        trigger.backfill(at(hours=-2), START)
+        runs = scheduler.advance(minutes=30)
+    assert (times(runs), set(statuses(runs))) == (
+        [at(minutes=-115), at(minutes=5), at(minutes=-55)],
+        {"succeeded"},
+    )
+
+
+def test_it_goes_on_when_its_job_is_retired(scheduler, settings):
+    sync(declarations(settings, nightly={"when": NIGHTLY}))
+    trigger = Trigger.objects.get()
+    trigger.backfill(night(1), night(2))
+    sync(declarations(settings))
+    assert Trigger.objects.get(pk=trigger.pk).job.retired
+    assert times(scheduler.advance(days=1)) == [night(1), night(2)]
