@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin.lists import BULK_OF_RUN
@@ -80,4 +81,4 @@ def _groups_of(node: Node) -> str:
 
 
 def _slots_of(node: Node, cluster: Cluster) -> str:
-    return ", ".join(map(str, cluster.slots.limits_of(node)))
+    return format_html_join(", ", '<span class="quartz-limit">{}</span>', zip(cluster.slots.limits_of(node)))

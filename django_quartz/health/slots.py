@@ -35,7 +35,9 @@ class Slots:
 
     def limits_of(self, node: Node) -> list[Limit]:
         limits = sorted(node.group_limits.items())
-        return [Limit(group, len(self.holders(group)), limit) for group, limit in limits]
+        return [
+            Limit(group, len(self.holders(group)), limit) for group, limit in limits if node.serves(group)
+        ]
 
     def full(self, group: str, nodes: Iterable[Node]) -> Limit | None:
         """The limit that keeps all these nodes from starting a run of the group, if one does."""

@@ -8,11 +8,11 @@ from django_quartz import db
 from django_quartz.runtime.agenda import AT_ONCE, Agenda
 from django_quartz.store.batch.writes import BatchWriter, Claim, EndingWrite, Written
 from django_quartz.store.claim.due import Due, Scope
-from django_quartz.store.claim.slots import Room, claim_slots, find_room, older_fire_of_others
+from django_quartz.store.claim.slots import Room, claim_slots, find_room, first_ahead_of, targets_of_others
 from django_quartz.store.membership import Member
 
 #: Filling a slot takes several round trips. While other fires are due, short runs mustn't cause more.
-_SECONDS_BETWEEN_REFILLS = 0.1
+_SECONDS_BETWEEN_REFILLS = 0.25
 #: What a node that doesn't come for its fire, as when its threads are busy, may cost the group.
 _SHARE_OF_TIME_ON_OFFER = 0.1
 
@@ -24,16 +24,18 @@ class GroupAgenda(Agenda):
         config = member.config
         super().__init__(member, min(window, config.threads, config.group_limits[group]), Scope(group))
         self.room = Room()
-        #: When `room` was found, on the monotonic clock. None if it is out of date.
-        self.looked_at: float | None = None
-        #: One of this node's runs has left its slot since.
+        #: What may have changed since the last poll is unknown.
+        self._is_stale = True
+        self._others_targets: set[str] | None = None
+        #: One of this node's runs has left its slot since `room` was found.
         self.has_freed_slot = False
+        self._refilled_at = float("-inf")
         #: The trigger for which it last left a slot to other nodes, and when.
         self._offer = 0, AT_ONCE
 
     def forget(self) -> None:
         super().forget()
-        self.looked_at = None
+        self._is_stale, self._others_targets = True, None
 
     def takes(self, due: Due) -> bool:
         return due.job_group == self.scope.limited_group
@@ -42,14 +44,18 @@ class GroupAgenda(Agenda):
         return self.room.waited_since(due)
 
     def needs_look(self, now: datetime, *, others_are_due: bool) -> bool:
-        if self.looked_at is None or (not self.room.free and self._next_look() <= now):
+        if self._is_stale or (not self.room.free and self._next_look() <= now):
             return True
-        has_rested = time.monotonic() - self.looked_at >= _SECONDS_BETWEEN_REFILLS
-        return self.has_freed_slot and (has_rested or not others_are_due)
+        return self.has_freed_slot and self.may_refill(others_are_due=others_are_due)
+
+    def may_refill(self, *, others_are_due: bool) -> bool:
+        return not others_are_due or time.monotonic() - self._refilled_at >= _SECONDS_BETWEEN_REFILLS
 
     def use(self, room: Room) -> None:
-        self.forget()
-        self.room, self.looked_at, self.has_freed_slot = room, time.monotonic(), False
+        super().forget()
+        if self.has_freed_slot:
+            self._refilled_at = time.monotonic()
+        self.room, self._is_stale, self.has_freed_slot = room, False, False
 
     def needs_reading(self, now: datetime) -> bool:
         return bool(self.room.free) and super().needs_reading(now)
@@ -57,7 +63,11 @@ class GroupAgenda(Agenda):
     def give_way(self, now: datetime) -> None:
         """Leaves the room to a fire that has waited longer, and that only other nodes can run."""
         first = self.first_due(1, now)
-        older = older_fire_of_others(first[0], now) if first and self.waited_since(first[0]) else None
+        if not first or not self.waited_since(first[0]):
+            return
+        if self._others_targets is None:
+            self._others_targets = targets_of_others(first[0].job_group, now)
+        older = first_ahead_of(first[0], self._others_targets) if self._others_targets else None
         if older is None:
             return
         config = self._member.config
@@ -71,7 +81,7 @@ class GroupAgenda(Agenda):
             self.room = Room(look_again_at=until)
 
     def next_moment(self) -> datetime:
-        if self.looked_at is None or self.has_freed_slot:
+        if self._is_stale or self.has_freed_slot:
             return AT_ONCE
         return super().next_moment() if self.room.free else self._next_look()
 
@@ -132,6 +142,15 @@ class Agendas:
         due = [(each, agenda) for agenda in self._all for each in agenda.first_due(threads, now)]
         due.sort(key=lambda pair: pair[0].rank)
         return Counter(agenda for _, agenda in due[:threads])
+
+    def would_refill(self, endings: list[EndingWrite], claim_until: datetime) -> bool:
+        """Whether one of them frees a slot that is to be filled at once."""
+        others_are_due = self.main.next_moment() <= claim_until
+        agendas = (self.of(write.firing.job_key) for write in endings)
+        return any(
+            isinstance(agenda, GroupAgenda) and agenda.may_refill(others_are_due=others_are_due)
+            for agenda in agendas
+        )
 
     def look_for_room(self, now: datetime, claim_until: datetime) -> None:
         others_are_due = self.main.next_moment() <= claim_until

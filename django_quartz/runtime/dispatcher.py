@@ -115,8 +115,8 @@ class Dispatcher:
         endings = self._plan_endings([run for run in ended if run not in self.stragglers])
         agendas, main, started = self.agenda, self.agenda.main, 0
         if agendas.limited and claim_until:
-            if any(agendas.of(write.firing.job_key) is not main for write in endings):
-                self._write(main, endings, [])  # First, since they free slots.
+            if agendas.would_refill(endings, claim_until):
+                self._write(main, endings, [])
                 endings = []
             agendas.look_for_room(self._clock.now(), claim_until)
         for _ in range(_BATCHES_IN_A_TURN):

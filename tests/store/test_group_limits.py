@@ -1,6 +1,7 @@
 """GROUP_LIMITS: who gets a slot, and that each is given back."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from django.db import OperationalError, connection
@@ -375,3 +376,16 @@ def test_a_pause_between_runs_counts_from_the_end_of_a_run_that_waited(node):
     assert only.drain() == ["a", "b"]
     paced.refresh_from_db()
     assert paced.next_fire_time == at(minutes=25)
+
+
+def test_short_runs_in_a_group_let_other_due_fires_go_first_but_are_not_starved(node, monkeypatch):
+    seconds = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("django_quartz.runtime.agendas.time", seconds)
+    queue("abc")
+    queue("xy", group="other")
+    only = node(threads=1)
+    only.poll()
+    assert only.end("a") == ["b"]
+    assert only.end("b") == ["x"]
+    seconds.monotonic = lambda: 1
+    assert only.end("x") == ["c"]

@@ -3,25 +3,31 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, Subquery
+from django.db.models import Exists, OuterRef, Q
 
 from django_quartz import db
 from django_quartz.conf import Config
-from django_quartz.db.rows import insert_rows, update_rows
-from django_quartz.jobs.outcome import Status
+from django_quartz.db.rows import insert_rows, marks, update_rows
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import Checkpoint, Execution, JobDetail, Node, Slot, Trigger
+from django_quartz.models import JobDetail, Node, Slot, Trigger
 from django_quartz.models.trigger_queryset import job_is_running
-from django_quartz.store.batch.writes import BatchWriter, Claim, Written
+from django_quartz.store.batch.writes import STILL_RUNNING, BatchWriter, Claim, Written
 from django_quartz.store.claim.due import Due
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 #: How often in a MISFIRE_THRESHOLD the nodes note that a group is still full.
 _NOTES_PER_THRESHOLD = 6
-#: The end of such a run says nothing of whether a node was there until then.
-_ENDED_FROM_OUTSIDE = (Status.LOST, Status.ABANDONED)
+#: Not through the ORM, which would double the cost of filling a slot.
+#: The end of a lost or an abandoned run says nothing of whether a node was there until then.
+_SLOTS = """
+SELECT id, {group}, number, execution_id, noted_at, full_since,
+    (SELECT COUNT(*) FROM django_quartz_checkpoint WHERE id = slot.execution_id),
+    (SELECT finished_at FROM django_quartz_execution
+        WHERE id = slot.execution_id AND status NOT IN ('lost', 'abandoned'))
+FROM django_quartz_slot AS slot WHERE {group} IN ({marks}) ORDER BY number
+"""
 
 
 class _Seen(NamedTuple):
@@ -69,14 +75,15 @@ class Room:
 
 
 def read_occupancy(groups: Collection[str]) -> dict[str, Occupancy]:
-    its_run = Execution.objects.filter(pk=OuterRef("execution_id")).exclude(status__in=_ENDED_FROM_OUTSIDE)
-    rows = Slot.objects.filter(group__in=groups).annotate(
-        is_taken=Exists(Checkpoint.objects.filter(pk=OuterRef("execution_id"))),
-        freed_at=Subquery(its_run.values("finished_at")),
-    )
-    every = sorted(map(_Seen._make, rows.values_list(*_Seen._fields)), key=lambda slot: slot.number)
-    # Runs that began before the limit was set, or on a node without it, have no slot but take room too.
-    running = list(Execution.objects.running().values_list("pk", "job_key"))
+    connection = db.connection()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            _SLOTS.format(group=connection.ops.quote_name("group"), marks=marks(groups)), [*groups]
+        )
+        every = [_Seen._make(map(_as_aware, row)) for row in cursor.fetchall()]
+        # Runs that began before the limit was set, or on a node without it, have no slot but take room too.
+        cursor.execute(f"SELECT id, job_key FROM django_quartz_execution WHERE {STILL_RUNNING}")
+        running = cursor.fetchall()
     found = {}
     for group in groups:
         slots = [slot for slot in every if slot.group == group]
@@ -103,14 +110,16 @@ def find_room(groups: Collection[str], config: Config, now: datetime) -> dict[st
     return {group: _room(group, occupancy, config, now) for group, occupancy in found.items()}
 
 
-def older_fire_of_others(due: Due, now: datetime) -> int | None:
-    """The id of a trigger ahead of this one in its group, whose code only other nodes have."""
+def targets_of_others(group: str, now: datetime) -> set[str]:
+    """The code that this process lacks, and that a node which runs the group has."""
     nodes = Node.objects.members().filter(in_standby=False, dispatcher_stalled=False)
     columns = "targets", "groups", "excluded_groups", "dead", "last_heartbeat", "timeout"
-    able = [node for node in nodes.only(*columns) if node.is_alive(now) and node.serves(due.job_group)]
-    targets = {target for node in able for target in node.targets} - set(registry.paths())
-    if not targets:
-        return None
+    able = [node for node in nodes.only(*columns) if node.is_alive(now) and node.serves(group)]
+    return {target for node in able for target in node.targets} - set(registry.paths())
+
+
+def first_ahead_of(due: Due, targets: Collection[str]) -> int | None:
+    """The id of a trigger with one of these targets that comes before this one in its group."""
     ahead = Q(due_at__lt=due.due_at) | Q(due_at=due.due_at, priority__gt=due.priority)
     its_job = JobDetail.objects.filter(pk=OuterRef("job"), target__in=targets)
     triggers = Trigger.objects.filter(ahead, Exists(its_job), ~job_is_running(), job_group=due.job_group)
@@ -148,6 +157,11 @@ def claim_slots(write: BatchWriter, room: Room, claims: Sequence[Claim], now: da
 def _first_that_fit(claims: Sequence[Claim], slots: int) -> Sequence[Claim]:
     runs = [index for index, claim in enumerate(claims) if claim.firing]
     return claims[: runs[slots]] if len(runs) > slots else claims
+
+
+def _as_aware(value: Any) -> Any:
+    is_naive = isinstance(value, datetime) and value.tzinfo is None
+    return value.replace(tzinfo=db.connection().timezone).astimezone(UTC) if is_naive else value
 
 
 def _room(group: str, occupancy: Occupancy, config: Config, now: datetime) -> Room:
