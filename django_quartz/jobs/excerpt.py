@@ -1,9 +1,11 @@
 """The part of a run's data that its row keeps: the small values, without their secrets."""
 
 import json
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from django_quartz.jobs.secrets import masked, may_hold_secrets
+from django_quartz.jobs.values import as_map
 
 MAX_BYTES = 4096
 #: Of those, what is set aside to name the values that are left out, and the other notes on them.
@@ -28,25 +30,49 @@ def is_plain(text: str) -> bool:
     return text == "{}" or (len(text) < MAX_BYTES // 4 and text.isascii() and not may_hold_secrets(text))
 
 
-def excerpt(job_data: dict[str, Any], trigger_data: dict[str, Any]) -> Excerpt:
-    maps = {"job": _masked_if_small(job_data), "trigger": _masked_if_small(trigger_data)}
-    sizes = [(size_of({key: value}), owner, key) for owner in maps for key, value in maps[owner].items()]
-    if sum(size for size, _, _ in sizes) <= MAX_BYTES:
-        return Excerpt(maps["job"], maps["trigger"])
+def excerpt(job_text: str, trigger_text: str) -> Excerpt:
+    """From the two maps as JSON. Callers may share what it returns, so they mustn't change it."""
+    if len(job_text) + len(trigger_text) <= 2 * MAX_BYTES:
+        whole = Excerpt(_masked_map(job_text), _masked_map(trigger_text))
+        if size_of(whole.job_data) + size_of(whole.trigger_data) <= MAX_BYTES:
+            return whole
+    return _smallest_values(job_text, trigger_text)
 
-    room, left_out = MAX_BYTES - _NAMES_BYTES - _NOTES_BYTES, []
-    for size, owner, key in sorted(sizes):
+
+def read_map(text: str) -> dict[str, Any]:
+    """Data that isn't a map fails its run, which the history shows. It mustn't fail the claim."""
+    return {} if text == "{}" else as_map(json.loads(text))
+
+
+def _masked_map(text: str) -> dict[str, Any]:
+    return masked(read_map(text)) if may_hold_secrets(text) else read_map(text)
+
+
+@lru_cache(maxsize=8)  # It holds up the dispatcher, and a frequent job's data is mostly the same.
+def _smallest_values(job_text: str, trigger_text: str) -> Excerpt:
+    given = {"job": read_map(job_text), "trigger": read_map(trigger_text)}
+    entries = sorted(
+        (size_of({key: value}), owner, key) for owner in given for key, value in given[owner].items()
+    )
+    budget = MAX_BYTES - _NAMES_BYTES - _NOTES_BYTES
+
+    # Only what may fit is searched for secrets. Their masks change the sizes.
+    small: dict[str, dict[str, Any]] = {"job": {}, "trigger": {}}
+    room = budget
+    for size, owner, key in entries:
         room -= size
         if room < 0:
-            del maps[owner][key]
+            break
+        small[owner][key] = given[owner][key]
+    kept = {owner: masked(data) for owner, data in small.items()}
+
+    room, left_out = budget, []
+    for _, owner, key in entries:
+        room -= size_of({key: kept[owner][key]}) if key in kept[owner] else MAX_BYTES
+        if room < 0:
+            kept[owner].pop(key, None)
             left_out.append((owner, key))
-    return Excerpt(maps["job"], maps["trigger"], _name(left_out[::-1]))
-
-
-def _masked_if_small(data: dict[str, Any]) -> dict[str, Any]:
-    """Searching a value that will be left out anyway would hold up the dispatcher."""
-    small = {key: value for key, value in data.items() if size_of(value) <= MAX_BYTES}
-    return {**data, **masked(small)}
+    return Excerpt(kept["job"], kept["trigger"], _name(left_out[::-1]))
 
 
 def _name(left_out: list[tuple[str, str]]) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from django.db.models.functions import Cast, Coalesce, Length
 from django_quartz import db
 from django_quartz.jobs.excerpt import MAX_BYTES
 from django_quartz.jobs.options import JobOptions
-from django_quartz.jobs.outcome import FAILURES, Status
+from django_quartz.jobs.outcome import Status
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import Execution, JobDetail, Lookout, SpentFire, Tally, Thinning, Trigger
+from django_quartz.models import Execution, JobDetail, SpentFire, Thinning, Trigger
 from django_quartz.models.execution import ExecutionQuerySet
 from django_quartz.models.querysets import equal_by_index
 from django_quartz.schedules import At
@@ -23,6 +23,9 @@ from django_quartz.store.prune import Expired, lock_jobs_of_triggers, lock_rows,
 
 #: How many of the runs that were looked at are looked at again, for successes that had to stay.
 _SECOND_LOOK = 500
+#: How many runs one query reads. The thread that thins also records the runs of dead nodes.
+_STRETCH = 10_000
+_BEYOND_ANY_ID = 2**63 - 1
 #: Unlike an equality, this doesn't lure a database from the job's index to that of the status.
 _SUCCEEDED = Q(status__endswith=Status.SUCCEEDED)
 
@@ -35,11 +38,13 @@ class Surplus(NamedTuple):
     before: int
     skips_overlaps: bool
 
+    def successes(self) -> ExecutionQuerySet:
+        return _newest(self.job_id).filter(_SUCCEEDED, pk__gt=self.after, pk__lt=self.before)
+
     def runs(self) -> ExecutionQuerySet:
         """Oldest first. One that made good a failure stays as long as that does."""
         failure = Execution.objects.filter(pk=OuterRef("repeats_id")).exclude(status=Status.SUCCEEDED)
-        between = _newest(self.job_id).filter(_SUCCEEDED, pk__gt=self.after, pk__lt=self.before)
-        return between.filter(Q(repeats_id=None) | ~Exists(failure)).reverse()
+        return self.successes().filter(Q(repeats_id=None) | ~Exists(failure)).reverse()
 
 
 def leaves_something(firing: Firing) -> bool:
@@ -58,43 +63,39 @@ def limited_jobs() -> Iterator[list[int]]:
     return pages(JobDetail.objects.filter(has_option, durable__in=[True]), "created_at")
 
 
-def find_surplus(job_ids: Collection[int], looked_until: dict[int, int]) -> list[Surplus]:
-    """It notes by job how far it has looked, so that the next call needn't read all their old failures."""
+def find_surplus(job_ids: Collection[int], looked_until: dict[int, int]) -> Iterator[Surplus | None]:
+    """Yields after each short step, with what it found.
+
+    It notes by job how far it has looked, so that the next call needn't read all their old failures.
+    """
     options = _options_of(job_ids)
     by_limit = defaultdict(list)
     for job_id, its in options.items():
         by_limit[its.keep_successes or 0].append(job_id)
-    found = []
     for keep, ids in by_limit.items():
-        runs = _newest(OuterRef("pk")).values("pk")
-        jobs = JobDetail.objects.alias(next_run=Subquery(runs[keep : keep + 1]))
-        jobs = jobs.filter(pk__in=ids, next_run__isnull=False)
-        for job_id, oldest_kept in jobs.values_list("pk", Subquery(runs.filter(_SUCCEEDED)[keep - 1 : keep])):
-            if oldest_kept is None:
-                continue
-            oldest_kept = min(oldest_kept, _first_needed_for_alerts(job_id) or oldest_kept)
-            after = _somewhat_before(job_id, looked_until[job_id]) if job_id in looked_until else 0
-            looked_until[job_id] = oldest_kept
-            surplus = Surplus(job_id, after, oldest_kept, options[job_id].overlap == "skip")
-            if surplus.runs()[:1].ids():
-                found.append(surplus)
-    return found
+        one_too_many = Subquery(_newest(OuterRef("pk")).values("pk")[keep : keep + 1])
+        jobs = JobDetail.objects.alias(run=one_too_many).filter(pk__in=ids, run__isnull=False)
+        for job_id in jobs.ids():
+            yield from _surplus_of(job_id, keep, options[job_id].overlap == "skip", looked_until)
 
 
-def _first_needed_for_alerts(job_id: int) -> int | None:
-    """Until the watcher has read it, a success is what shows that two failures weren't in a row."""
-    place = Lookout.objects.values_list("read_through", "running").first()
-    if place is None:
-        return None
-    read_through, running = place
-    unread = dict(_newest(job_id).filter(pk__gt=read_through).values_list("pk", "status"))
-    for ids in db.batches(running):
-        rows = Execution.objects.filter(pk__in=ids).values_list("pk", "status", "job")
-        unread |= {pk: status for pk, status, its in rows if its == job_id and status != Status.RUNNING}
-    has_failed = any(status in FAILURES for status in unread.values())
-    if unread and (has_failed or Tally.objects.filter(job_id=job_id, failures__gt=0).exists()):
-        return min(unread)
-    return None
+def _surplus_of(
+    job_id: int, keep: int, skips: bool, looked_until: dict[int, int]
+) -> Iterator[Surplus | None]:
+    """Goes back through the job's runs, a stretch at a time."""
+    floor = _id_before(job_id, looked_until[job_id], _SECOND_LOOK) if job_id in looked_until else 0
+    before = _BEYOND_ANY_ID
+    while before > floor + 1:
+        after = _id_before(job_id, before, _STRETCH, floor)
+        stretch = Surplus(job_id, after, before, skips)
+        if keep:
+            kept = stretch.successes()[:keep].ids()
+            keep -= len(kept)
+            if not keep:
+                looked_until[job_id] = kept[-1]
+                stretch = stretch._replace(before=kept[-1])
+        yield stretch if not keep and stretch.runs()[:1].ids() else None
+        before = after + 1
 
 
 def _options_of(job_ids: Collection[int]) -> dict[int, JobOptions]:
@@ -116,9 +117,10 @@ def _newest(job: int | OuterRef) -> ExecutionQuerySet:
     return Execution.objects.filter(equal_by_index("job_id", job)).order_by("-job_id", "-pk")
 
 
-def _somewhat_before(job_id: int, run_id: int) -> int:
-    earlier = _newest(job_id).filter(pk__lt=run_id)[_SECOND_LOOK : _SECOND_LOOK + 1].ids()
-    return earlier[0] if earlier else 0
+def _id_before(job_id: int, run_id: int, count: int, floor: int = 0) -> int:
+    """Between it and `run_id` the job has `count` runs, or fewer if it is `floor`."""
+    earlier = _newest(job_id).filter(pk__gt=floor, pk__lt=run_id)[count : count + 1].ids()
+    return earlier[0] if earlier else floor
 
 
 def remove_surplus(surplus: Surplus, unless: Q | None = None) -> Iterator[int]:
@@ -191,5 +193,5 @@ def thin_now(job_ids: Collection[int]) -> None:
     """For a caller whose receivers have heard of every run, and that has no other fires to make way for."""
     for batch in db.batches(job_ids):
         list(remove_bulky_retries(batch))
-        for surplus in find_surplus(batch, {}):
+        for surplus in filter(None, find_surplus(batch, {})):
             list(remove_surplus(surplus))

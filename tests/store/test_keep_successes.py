@@ -80,14 +80,17 @@ def test_advance_and_receivers_see_each_run_while_the_history_stays_small(schedu
         runs[0].run_again()
 
 
-def test_a_long_backlog_goes_when_the_limit_is_set(scheduler):
+@pytest.mark.parametrize("stretch", [2, 700])
+def test_a_backlog_goes_when_the_limit_is_set(scheduler, monkeypatch, stretch):
+    monkeypatch.setattr("django_quartz.store.thinning._STRETCH", stretch)
     detail = make_job()
     done = {"job": detail, "status": "succeeded", "scheduled_time": START, "finished_at": START}
-    Execution.objects.bulk_create(Execution(**done) for _ in range(1200))
+    Execution.objects.bulk_create(Execution(**done) for _ in range(2 * stretch + 9))
+    before = sorted(Execution.objects.ids())
     JobDetail.objects.update(keep_successes=3)
     detail.run_now()
-    scheduler.run_due()
-    assert Execution.objects.count() == 3
+    [last] = scheduler.run_due()
+    assert sorted(Execution.objects.ids()) == [*before[-2:], last.pk]
 
 
 def test_what_made_good_a_failure_stays_as_long_as_that(scheduler):

@@ -16,6 +16,7 @@ from django_quartz.store.membership import Member
 from django_quartz.store.thinning import find_surplus, limited_jobs, remove_bulky_retries, remove_surplus
 
 _SECONDS_BETWEEN_ROUNDS = 1
+_REST_FACTOR, _MOST_SECONDS_OF_REST = 9, 60
 #: A receiver that hangs mustn't let the history grow for good.
 _SECONDS_FOR_OWN_RECEIVERS = 300
 #: How far another node's receivers have got can't be seen from here.
@@ -61,19 +62,25 @@ class Thinner:
         return bool(self._dispatcher.to_thin) and time.monotonic() >= self._next_round
 
     def _round(self) -> _Steps:
-        self._next_round = time.monotonic() + _SECONDS_BETWEEN_ROUNDS
+        self._next_round, began = time.monotonic() + _SECONDS_BETWEEN_ROUNDS, time.thread_time()
         noted = self._dispatcher.to_thin
         for batch in db.batches([noted.pop() for _ in range(len(noted))]):
             yield from (True for _ in remove_bulky_retries(batch))
             yield from self._thin(batch)
+        # A job costs about the same however many runs it loses. So with many jobs, rounds get rarer.
+        rest = min(_REST_FACTOR * (time.thread_time() - began), _MOST_SECONDS_OF_REST)
+        self._next_round = max(self._next_round, time.monotonic() + rest)
 
     def _sweep(self) -> _Steps:
         for page in limited_jobs():
-            for batch in db.batches(page, 20):  # Each may have a long history.
+            for batch in db.batches(page):
                 yield from self._thin(batch)
 
     def _thin(self, job_ids: Collection[int]) -> _Steps:
-        found = find_surplus(job_ids, self._looked_until)
+        found = []
+        for each in find_surplus(job_ids, self._looked_until):
+            found += [each] if each else []
+            yield True
         yield True
         if not found:
             return
