@@ -118,12 +118,12 @@ class ManualScheduler(Scheduler):
                 history |= self._take_history()
         self._pass_time(end)
         self._beat()
-        self._watcher.look()
         history |= self._take_history()
         return [history[pk] for pk in sorted(history)]
 
     def _take_history(self) -> dict[int, Execution]:
         """Reads the runs that have ended, before `keep_successes` removes some."""
+        self._watcher.look()
         runs: dict[int, Execution] = {}
         for batch in db.batches(self._announcer.ids):
             runs |= Execution.objects.in_bulk(batch)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from django_quartz.jobs.excerpt import MAX_BYTES
 from django_quartz.jobs.options import JobOptions
 from django_quartz.jobs.outcome import Status
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import Execution, JobDetail, SpentFire, Thinning, Trigger
+from django_quartz.models import Execution, JobDetail, Lookout, SpentFire, Thinning, Trigger
 from django_quartz.models.execution import ExecutionQuerySet
 from django_quartz.models.querysets import equal_by_index
 from django_quartz.schedules import At
@@ -25,6 +25,9 @@ from django_quartz.store.prune import Expired, lock_jobs_of_triggers, lock_rows,
 _SECOND_LOOK = 500
 #: How many runs one query reads. The thread that thins also records the runs of dead nodes.
 _STRETCH = 10_000
+_LATEST_GAPS = 20
+#: With a reader of runs that hangs, which mustn't let the history grow for good.
+PATIENCE = timedelta(minutes=5)
 _BEYOND_ANY_ID = 2**63 - 1
 #: Unlike an equality, this doesn't lure a database from the job's index to that of the status.
 _SUCCEEDED = Q(status__endswith=Status.SUCCEEDED)
@@ -123,13 +126,13 @@ def _id_before(job_id: int, run_id: int, count: int, floor: int = 0) -> int:
     return earlier[0] if earlier else floor
 
 
-def remove_surplus(surplus: Surplus, unless: Q | None = None) -> Iterator[int]:
+def remove_surplus(surplus: Surplus, unless: Q) -> Iterator[int]:
     """Yields how many rows each step removed. Like pruning, it passes over what is locked."""
     job_id = surplus.job_id
     if not Thinning.objects.filter(pk=job_id).exists():
         Thinning.objects.bulk_create([Thinning(pk=job_id)], ignore_conflicts=True)
     while ids := surplus.runs()[: db.BATCH_SIZE].ids():
-        rows = removable_runs().exclude(unless or Q())
+        rows = removable_runs().exclude(unless)
         if surplus.skips_overlaps:
             rows = rows.exclude(_around_waiting_fires(job_id))
         expired = Expired(rows, iter(()), partial(_lock, job_id), remember=partial(_remember, job_id))
@@ -137,6 +140,16 @@ def remove_surplus(surplus: Surplus, unless: Q | None = None) -> Iterator[int]:
         if len(ids) < db.BATCH_SIZE:
             return
         surplus = surplus._replace(after=ids[-1])
+
+
+def unread_by_alerts() -> Q:
+    """Without a success that they haven't counted, the failures around it would be a streak."""
+    unread = Q(pk__in=[])
+    for lookout in Lookout.objects.defer("code"):
+        unread = Q(pk__gt=lookout.read_through) | Q(pk__in=lookout.running)
+        for first, last, _since in lookout.gaps[-_LATEST_GAPS:]:
+            unread |= Q(pk__range=(first, last))
+    return unread & Q(finished_at__gt=db.now() - PATIENCE)
 
 
 def _around_waiting_fires(job_id: int) -> Q:
@@ -194,4 +207,4 @@ def thin_now(job_ids: Collection[int]) -> None:
     for batch in db.batches(job_ids):
         list(remove_bulky_retries(batch))
         for surplus in filter(None, find_surplus(batch, {})):
-            list(remove_surplus(surplus))
+            list(remove_surplus(surplus, unless=unread_by_alerts()))

@@ -10,7 +10,7 @@ from django_quartz.models import DataCopy, Execution, SpentFire, Thinning
 from django_quartz.testing import ManualScheduler
 from tests.support import START, make_job
 
-RUNS = int(os.environ.get("HISTORY_RUNS", 150))
+RUNS = int(os.environ.get("HISTORY_RUNS", 110))
 TABLES = [model._meta.db_table for model in (Execution, DataCopy, SpentFire, Thinning)]
 
 

@@ -2,7 +2,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from django_quartz import At, Every, job, schedule
-from django_quartz.models import Calendar, Execution, JobDetail, SpentFire, Thinning, Trigger
+from django_quartz.models import Alert, Calendar, Execution, JobDetail, SpentFire, Thinning, Trigger
 from django_quartz.signals import execution_finished
 from django_quartz.store.prune import prune
 from django_quartz.store.thinning import thin_now
@@ -196,3 +196,22 @@ def test_how_far_it_was_thinned_outlasts_the_option_but_not_the_job(scheduler):
     detail.delete()
     list(prune(at(days=-1)))
     assert not Thinning.objects.exists()
+
+
+def test_a_success_stays_until_the_alerts_have_counted_it(scheduler):
+    detail = make_job(keep_successes=1)
+    done = {"job": detail, "status": "succeeded", "scheduled_time": START, "finished_at": START}
+    Execution.objects.bulk_create(Execution(**done) for _ in range(3))
+    thin_now([detail.pk])
+    assert Execution.objects.count() == 3
+    detail.run_now()
+    scheduler.run_due()
+    assert Execution.objects.count() == 1
+
+
+def test_failures_whose_successes_between_are_gone_are_no_streak(scheduler):
+    detail = make_job(keeps_two, data={"fails_at": list(range(0, 60, 2))}, keep_successes=1, alert_after=2)
+    detail.add_trigger(Every(seconds=1))
+    scheduler.advance(seconds=59)
+    assert Execution.objects.filter(status="succeeded").count() == 1
+    assert not Alert.objects.exists()

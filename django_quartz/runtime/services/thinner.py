@@ -13,12 +13,17 @@ from django_quartz.runtime.dispatcher import Dispatcher
 from django_quartz.runtime.services.announcer import Announcer
 from django_quartz.signals import execution_finished
 from django_quartz.store.membership import Member
-from django_quartz.store.thinning import find_surplus, limited_jobs, remove_bulky_retries, remove_surplus
+from django_quartz.store.thinning import (
+    PATIENCE,
+    find_surplus,
+    limited_jobs,
+    remove_bulky_retries,
+    remove_surplus,
+    unread_by_alerts,
+)
 
 _SECONDS_BETWEEN_ROUNDS = 1
 _REST_FACTOR, _MOST_SECONDS_OF_REST = 9, 60
-#: A receiver that hangs mustn't let the history grow for good.
-_SECONDS_FOR_OWN_RECEIVERS = 300
 #: How far another node's receivers have got can't be seen from here.
 _FOR_OTHERS_RECEIVERS = timedelta(seconds=60)
 #: Between a run's end and its announcement being queued.
@@ -84,7 +89,7 @@ class Thinner:
         yield True
         if not found:
             return
-        unheard = self._maybe_unheard()
+        unheard = self._maybe_unheard() | unread_by_alerts()
         if execution_finished.has_listeners(Execution):
             yield from self._wait_for_receivers()
         for surplus in found:
@@ -101,7 +106,7 @@ class Thinner:
         return unstored | (~is_own & Q(finished_at__gt=now - _FOR_OTHERS_RECEIVERS))
 
     def _wait_for_receivers(self) -> _Steps:
-        caught_up, deadline = threading.Event(), time.monotonic() + _SECONDS_FOR_OWN_RECEIVERS
+        caught_up, deadline = threading.Event(), time.monotonic() + PATIENCE.total_seconds()
         self._announcer.submit(caught_up.set)
         while not caught_up.is_set() and time.monotonic() < deadline:
             yield False
