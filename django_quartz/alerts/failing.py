@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from django.db.models import Q
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import In
 
 from django_quartz import db
 from django_quartz.alerts.evidence import read_evidence
@@ -93,7 +95,8 @@ def _successes_that_count(ledger: Ledger, news: News, code: Code) -> list[_Ended
     found = list(_read([pk for pk, job_id in successes if job_id in job_ids], code))
     if targets:
         others = [pk for pk, job_id in successes if job_id not in job_ids]
-        found += _read(others, code, Q(job__target__in=targets))
+        # With the bare column, a database may start from all the jobs that have the target.
+        found += _read(others, code, Q(In(Coalesce("job__target", "job__name"), targets)))
     return [ended for ended in found if ended.subject.name in ledger.tallies]
 
 

@@ -60,6 +60,6 @@ def _fates(subjects: set[Subject], code: Code) -> dict[Subject, Subject | str]:
             fates[subject] = of_jobs.get(subject.job_id, "Its job was deleted.")
             continue
         path = code.path(subject.name)
-        has_jobs = JobDetail.objects.filter(durable=False, target__in=code.aliases(path)).exists()
+        has_jobs = JobDetail.objects.filter(durable__in=[False], target__in=code.aliases(path)).exists()
         fates[subject] = Subject(path) if has_jobs else "No one-off job has this target any more."
     return fates

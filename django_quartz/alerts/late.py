@@ -39,7 +39,7 @@ class Lateness:
 
     def _check_code(self, ledger: Ledger, wants: Wants) -> None:
         if wants.code and self._is_overdue(wants.code[0], ledger.now):
-            ledger.open(Alert.Kind.LATE, CODE, self._describe("their code", wants.code[0]))
+            ledger.open(Alert.Kind.LATE, CODE, self._describe("a node with their code", wants.code[0]))
         elif wants.is_known:
             ledger.resolve(Alert.Kind.LATE, CODE.name, _CAUGHT_UP)
 

@@ -76,4 +76,4 @@ def _expectations(code: Code) -> Iterator[tuple[Subject, float]]:
 def _is_unfinished() -> Q:
     """Of a job that isn't durable, nothing is expected once it has had its last run."""
     will_fire = Exists(Trigger.objects.filter(job=OuterRef("pk"), paused=False).live())
-    return Q(durable=False) & (Q(will_fire) | Q(pk__in=Execution.objects.running().values("job")))
+    return Q(durable__in=[False]) & (Q(will_fire) | Q(pk__in=Execution.objects.running().values("job")))

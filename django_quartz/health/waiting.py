@@ -11,8 +11,8 @@ from django_quartz.models.trigger_queryset import job_is_running
 
 _PAGE = 20
 _MOST_PAGES = 20
-_WANT_OF_THREADS = ("busy", "stuck", "stalled", "no_group")
-_WANT_OF_CODE = ("no_code", "unreadable")
+_WANT_OF_THREADS = ("busy", "stuck", "stalled")
+_WANT_OF_CODE = ("no_code", "no_group", "unreadable")
 #: No node takes work for them just now, which says nothing of whether the nodes keep up.
 _NO_TAKERS = ("no_node", "standby")
 _BULK = (*Trigger.bulky_fields, "job__description", *(f"job__{name}" for name in JobDetail.bulky_fields))
@@ -71,6 +71,6 @@ def _and_its_like(trigger: Trigger, obstacle: Obstacle | None) -> Q:
     kind, job = obstacle and obstacle.kind, trigger.job
     if kind == "no_code":
         return Q(job__target=job.target)
-    if kind in _NO_TAKERS:
+    if kind in ("no_group", *_NO_TAKERS):
         return Q(job__target=job.target, job__group=job.group)
     return Q(pk=trigger.pk)

@@ -133,7 +133,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="jobdetail",
             index=django_quartz.models.indexes.SparseIndex(
-                fields=["target", "durable"], name="quartz_job_one_off", only=models.Q(("durable", False))
+                fields=["durable", "target"], name="quartz_job_one_off", only=models.Q(("durable", False))
             ),
         ),
         migrations.AddIndex(

@@ -102,9 +102,9 @@ class JobDetail(EditableModel):
             SparseIndex(
                 fields=["expect_every"], name="quartz_job_expected", only=models.Q(expect_every__gt=0)
             ),
-            # Being partial, it can't tempt PostgreSQL to look for due triggers by their jobs.
+            # Partial, and led by the flag, so that no database looks for triggers or runs by their target.
             SparseIndex(
-                fields=["target", "durable"], name="quartz_job_one_off", only=models.Q(durable=False)
+                fields=["durable", "target"], name="quartz_job_one_off", only=models.Q(durable=False)
             ),
         ]
 

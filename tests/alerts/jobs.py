@@ -18,5 +18,5 @@ class Clumsy(JobListener):
         raise ValueError(f"Can't cope with run #{context.execution_id}")
 
 
-def open_alerts():
-    return sorted(Alert.objects.open().values_list("kind", "subject"))
+def open_alerts(**conditions):
+    return sorted(Alert.objects.open().filter(**conditions).values_list("kind", "subject"))

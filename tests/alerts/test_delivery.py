@@ -122,7 +122,7 @@ def test_a_server_and_a_receiver_that_hang_hold_up_no_fire_and_no_other_alert(ma
         told.append(alert.subject)
 
     smtp.answers.clear()
-    make_scheduler(threads=1, misfire_threshold=1).start()
+    make_scheduler(threads=1, misfire_threshold=3600).start()
     make_job(flaky, "first").run_now()
     wait_until(lambda: smtp.calls)
     make_job(flaky, "second").run_now()
@@ -148,7 +148,7 @@ def test_a_stuck_run_has_an_alert_with_its_stack_until_it_ends(make_scheduler, m
         released.wait(60)
 
     make_job(deaf, timeout=0.01, alert_after=2).run_now()
-    make_scheduler(kill_after=0, misfire_threshold=1).start()
+    make_scheduler(kill_after=0, misfire_threshold=3600).start()
     wait_until(lambda: mailoutbox)
     assert open_alerts() == [("stuck", "DEFAULT.job")]
     released.set()

@@ -76,12 +76,12 @@ def test_fires_without_code_do_not_hide_those_behind_them(scheduler):
     assert set(Alert.objects.values_list("subject", flat=True)) == {"code", "threads"}
 
 
-def test_a_node_under_steady_overload_is_late(make_scheduler, heard):
+def test_a_node_under_steady_overload_is_late(make_scheduler):
     for number in range(8):
         detail = make_job(takes_time, f"job-{number}", data={"seconds": 0.2})
         detail.add_trigger(Every(seconds=0.1), misfire="skip")
     make_scheduler(threads=1, misfire_threshold=0.5).start()
-    wait_until(lambda: ("late", "opened") in heard)
+    wait_until(lambda: open_alerts(kind="late", subject="threads"))
     Trigger.objects.pause()
     wait_until(lambda: not open_alerts())
 

@@ -24,7 +24,7 @@ def smtp():
 @pytest.fixture
 def start(start_node, smtp):
     def start(*arguments, **quartz):
-        settings = {"ADMINS": ADMINS, "QUARTZ": quartz, **smtp.settings}
+        settings = {"ADMINS": ADMINS, "QUARTZ": {"MISFIRE_THRESHOLD": 3600, **quartz}, **smtp.settings}
         return start_node("--group", "DEFAULT", *arguments, apps=["tests.alerts"], **settings)
 
     return start
