@@ -4,9 +4,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import BigIntegerField, CharField, Exists, OuterRef, Q, Subquery, Value
+from django.db.models import BigIntegerField, CharField, OuterRef, Q, Subquery, Value
 from django.db.models.functions import Coalesce, Concat
-from django.db.models.lookups import In
+from django.db.models.lookups import In, IsNull
 
 from django_quartz import db
 from django_quartz.clock import local_now
@@ -177,7 +177,9 @@ def is_under_way() -> Q:
         its_trigger=Coalesce("trigger", 0, output_field=BigIntegerField())
     )
     retry = triggers().filter(pk=OuterRef("retry_id"), next_fire_time__isnull=False)
-    return Q(counted_from__isnull=False) & (Q(pk__in=running) | Q(Exists(retry)))
+    # Given EXISTS, MariaDB reads every trigger first.
+    has_retry = IsNull(Subquery(retry.values("pk")[:1]), False)
+    return Q(counted_from__isnull=False) & (Q(pk__in=running) | Q(has_retry))
 
 
 def job_is_running() -> Q:
