@@ -54,7 +54,8 @@ def take(node_id: int, room: dict[str, int]) -> list[Delivery]:
     taken: list[Delivery] = []
     while not taken:
         first = Delivery.objects.filter(is_first, is_due, is_ours | is_orphan).order_by("pk")[:_AT_ONCE]
-        deliveries: list[Delivery] = first.whole_rows()
+        # In one query, since a claim holds if `tries` is still as it was when the row was due.
+        deliveries: list[Delivery] = list(first)
         if not deliveries:
             break
         for delivery in deliveries:

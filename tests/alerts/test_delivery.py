@@ -1,13 +1,16 @@
 import io
+import itertools
 import json
 import logging
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from django.db import connection
 from django.utils.log import AdminEmailHandler
 
 from django_quartz import Every, job, schedule
+from django_quartz.alerts import outbox
 from django_quartz.models import Alert, Delivery, Execution
 from django_quartz.signals import alert_changed, execution_finished
 from django_quartz.testing import ManualScheduler
@@ -51,6 +54,22 @@ def test_a_mail_that_the_server_turned_away_goes_once_it_is_back_even_after_a_re
     assert "DEFAULT.job failed once" in mail["Subject"]
     assert [record.name for record in caplog.records].count("django.quartz.alerts") == 1
     assert not Delivery.objects.exists()
+
+
+@pytest.mark.parametrize("turn", range(1, 6))
+def test_one_node_takes_a_mail_whenever_another_cuts_in(scheduler, turn):
+    alert = Alert.objects.create(kind="failing", subject="job", opened_at=START)
+    node_id, queries, taken = scheduler._member.id, itertools.count(1), []
+    outbox.post([outbox.Change(alert, None)], node_id, START)
+
+    def cut_in(execute, *arguments):
+        if next(queries) == turn:
+            taken.extend(outbox.take(node_id, {"log": 0, "mail": 1}))
+        return execute(*arguments)
+
+    with connection.execute_wrapper(cut_in):
+        taken.extend(outbox.take(node_id, {"log": 0, "mail": 1}))
+    assert len(taken) == 1
 
 
 def test_a_receiver_that_raises_is_told_again_in_order_and_the_others_once(

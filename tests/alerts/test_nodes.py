@@ -47,7 +47,8 @@ def test_two_nodes_send_one_mail_for_a_job_and_one_for_a_thousand_one_offs(start
     schedule(flaky, timezone.now())
     wait_until(lambda: not open_alerts())
     assert [node.terminate() for node in nodes] == [0, 0]
-    assert (len(smtp.mails), Alert.objects.count()) == (2, 2)
+    subjects = [mail["Subject"] for mail in smtp.mails]
+    assert (len(subjects), Alert.objects.count()) == (2, 2), subjects
     assert all("in flaky" in mail.get_content() for mail in smtp.mails)
     failed = detail.executions.filter(status="failed").count()
     assert f"failed {failed:,} times in a row" in Alert.objects.get(job_id=detail.pk).message
