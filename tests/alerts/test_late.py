@@ -95,11 +95,3 @@ def test_waiting_for_a_slot_or_for_its_own_last_fire_is_not_late(db):
         serial.add_trigger(Every(seconds=10, from_end=True))
         assert len(scheduler.advance(minutes=15)) > 1
     assert not Alert.objects.exists()
-
-
-def test_waiting_for_a_slot_is_not_late(db):
-    with ManualScheduler(START, group_limits={"partner": 1}) as scheduler:
-        for _ in range(3):
-            schedule(takes_time, START, group="partner", data={"seconds": 300})
-        assert len(scheduler.advance(minutes=20)) == 3
-    assert not Alert.objects.exists()

@@ -86,6 +86,11 @@ def test_the_first_sync_gives_declared_unix_expressions_their_new_meaning(upgrad
     assert [trigger.pk for trigger in declared] == ids
 
 
+def test_triggers_that_may_fall_due_have_a_copy_of_their_jobs_group(upgraded):
+    groups = Trigger.objects.filter(due_at__isnull=False).values_list("job_group", "job__group")
+    assert {copy == group for copy, group in groups} == {True}
+
+
 def test_the_run_of_a_node_that_is_gone_resumes_from_its_checkpoint(upgraded, start_node):
     options = {"NODE_TIMEOUT": 2, "HISTORY_DAYS": 36_500}
     start_node("--group", "running", apps=["tests.upgrades.format_1"], QUARTZ=options)
