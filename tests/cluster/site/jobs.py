@@ -242,3 +242,25 @@ def work_apart(context):
     subprocess.Popen(["sleep", "600"], pass_fds=[lock])
     time.sleep(0.7)
     note("end", context)
+
+
+@job
+def step(context, seconds=0, fails_every=0, fails_for_good_every=0, hangs_for=None):
+    """A pipeline's step. Some fires fail, by their second or their day, and one waits for its node's end."""
+    upstream = {key: [run.pk, run.status, run.result] for key, run in context.upstream.items()}
+    note("start", context, upstream=upstream)
+    if hangs_for == context.scheduled_time.isoformat() and not _has_hung(context):
+        note("hanging", context)
+        time.sleep(600)
+    time.sleep(seconds)
+    number = context.scheduled_time.toordinal() + context.scheduled_time.second
+    periods = [fails_for_good_every, fails_every if context.attempt == 1 else 0]
+    fails = any(period and number % period == 0 for period in periods)
+    note("end", context, fails=fails)
+    if fails:
+        raise ValueError("The source is down.")
+    return f"made by {context.execution_id}"
+
+
+def _has_hung(context):
+    return Journal.of_this_node().read("hanging", trigger=context.trigger_key)
