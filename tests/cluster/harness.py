@@ -103,6 +103,7 @@ def database_settings(**changes):
 
 def freeze(node):
     """SIGSTOP. On SQLite, at a moment when the node has no lock, since that would stop everyone."""
+    assert node.process.poll() is None, f"{node.name} ended by itself:\n{node.output[-3000:]}"
     with locked_sqlite() if connection.vendor == "sqlite" else nullcontext():
         node.send(signal.SIGSTOP)
         wait_until_frozen(node)

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from tests.cluster.chaos.safeguards import SABOTAGE
 from tests.cluster.standalone import ENGINES, cluster_and_server, set_up_django
 
 
@@ -13,7 +14,7 @@ def main():
     parser.add_argument("--fires", type=int, default=10_000, help="at least this many")
     parser.add_argument("--faults", type=int, default=20, help="at least this many")
     parser.add_argument("--rate", type=int, default=150, help="how many quick jobs fire each second")
-    parser.add_argument("--without", choices=["fence", "overlap-guard"], help="take this safeguard out")
+    parser.add_argument("--without", choices=SABOTAGE, nargs="+", default=[], help="take safeguards out")
     options = vars(parser.parse_args())
     set_up_django(options.pop("database"))
     from tests.cluster.chaos.run import run_chaos  # It needs Django's models.

@@ -45,7 +45,8 @@ class Evidence:
         yield from (f"{fire} has {count} records" for fire, count in self._recorded().items() if count > 1)
         rows = self._attempts()
         for entry in self.starts:
-            if entry.scheduled.microsecond or entry.at < entry.scheduled.timestamp():
+            is_off_the_grid = entry.scheduled.microsecond and entry.job != "paced"
+            if is_off_the_grid or entry.at < entry.scheduled.timestamp():
                 yield f"run {entry.run} ran at no fire time, or before it"
             before = rows.get((entry.trigger, entry.scheduled, entry.attempt - 1))
             if entry.attempt > 1 and (before is None or before.status not in ("lost", "failed")):
@@ -90,8 +91,7 @@ class Evidence:
             yield from self._overlap(entry.upon, entry)
 
     def _overlap(self, other, start):
-        earlier = self.rows[min(other, start.run)]
-        if earlier.status == "lost" and self._was_frozen(earlier):
+        if self.may_have_gone_on(self.rows[min(other, start.run)]):
             self.excepted_overlaps += 1
         else:
             yield f"runs {other} and {start.run} of {start.job} overlapped"
@@ -151,6 +151,10 @@ class Evidence:
             elif not (was_killed or self._was_frozen(row)):
                 yield f"run {row.pk} was lost although {row.node_name} was neither killed nor frozen"
 
+    def may_have_gone_on(self, row):
+        """Whether its node was taken for dead though it wasn't, which guarantee 3 excepts."""
+        return row.status == "lost" and self._was_frozen(row)
+
     def _was_frozen(self, row):
         """Or cut off. A thawed node may claim once more in the moment before it is taken for dead."""
         return any(
@@ -197,7 +201,8 @@ class Evidence:
 def _needs_another_attempt(row):
     if row.stop_cause or "stoppable" in row.job_key:  # Stopping a job cancels its recoveries.
         return False
-    has_retry = re.search("failing|tally|apart", row.job_key) and row.attempt - row.recoveries == 1
+    is_retried = re.search(r"\.(failing|tally|apart|top|left|join|paced)", row.job_key)
+    has_retry = is_retried and row.attempt - row.recoveries == 1
     if row.status == "lost":
         return has_retry or (row.recoverable and row.recoveries < MAX_RECOVERIES)
     return row.status == "failed" and has_retry

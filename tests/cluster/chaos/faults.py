@@ -108,11 +108,11 @@ class Faults:
 
     def end(self, node, number):
         """Returns its exit status, once it and all that it had started have gone."""
-        family = psutil.Process(node.pid).children(recursive=True)
+        family, since = psutil.Process(node.pid).children(recursive=True), time.time()
         node.send(number)
         node.process.wait(60)
         if number == signal.SIGKILL:
-            self._cluster.journal.write("killed", node=node.name, process=node.pid)
+            self._cluster.journal.write("killed", node=node.name, process=node.pid, since=since)
         with suppress(AssertionError):
             wait_until(lambda: not any(is_running(child.pid) for child in family), seconds=20)
         for child in family:

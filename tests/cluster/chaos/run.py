@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from django_quartz.models import Execution, Node, Trigger
 from tests.cluster.chaos.checks import Evidence
 from tests.cluster.chaos.faults import Faults
-from tests.cluster.chaos.workload import Workload
+from tests.cluster.chaos.pipeline_checks import PipelineChecks
+from tests.cluster.chaos.safeguards import SABOTAGE
+from tests.cluster.chaos.workload import LIMIT, LIMITED_GROUP, Workload
 from tests.cluster.harness import TIMEOUT, database_settings
 from tests.cluster.relay import Relay
 
-SABOTAGE = {"fence": "NoFence", "overlap-guard": "NoOverlapGuard"}
 #: How long nothing at all may happen before what is left counts as stuck.
 _PATIENCE = 60
 
@@ -38,14 +39,15 @@ def run_chaos(cluster, server, **options):
         return _run(cluster, server, relay, **options)
 
 
-def _run(cluster, server, relay, *, seed, fires, faults, rate, without=None, aimed_freezes=0):
+def _run(cluster, server, relay, *, seed, fires, faults, rate, without=(), aimed_freezes=0):
     """Goes on until there have been both that many fires and that many faults."""
     began, journal = time.monotonic(), cluster.journal
-    cluster.quartz = {"NODE_TIMEOUT": TIMEOUT, "MISFIRE_THRESHOLD": 3}
-    if without:
-        cluster.quartz["PLUGINS"] = {
-            "sabotage": {"class": f"tests.cluster.site.sabotage.{SABOTAGE[without]}"}
-        }
+    cluster.quartz = {
+        "NODE_TIMEOUT": TIMEOUT,
+        "MISFIRE_THRESHOLD": 3,
+        "GROUP_LIMITS": {LIMITED_GROUP: LIMIT},
+        "PLUGINS": {name: {"class": f"tests.cluster.site.sabotage.{SABOTAGE[name]}"} for name in without},
+    }
     chance = random.Random(seed)
     mishaps, workload = Faults(chance, cluster, server, relay), Workload(chance, journal, rate)
     workload.begin()
@@ -63,7 +65,8 @@ def _run(cluster, server, relay, *, seed, fires, faults, rate, without=None, aim
     _wait_until_settled()
 
     evidence = Evidence(journal, workload.firsts, workload.last)
-    violations = evidence.violations()
+    pipelines = PipelineChecks(evidence)
+    violations = evidence.violations() | pipelines.violations()
     unclean = [node for node in mishaps.nodes if mishaps.end(node, signal.SIGTERM)]
     violations["outlived"] = [f"{entry.command} outlived {entry.node}" for entry in journal.read("outlived")]
     violations["stuck"] += [f"{node.name} didn't exit cleanly" for node in unclean]
@@ -76,6 +79,10 @@ def _run(cluster, server, relay, *, seed, fires, faults, rate, without=None, aim
         "fires that ran": sum(entry.attempt == 1 for entry in evidence.starts),
         "further attempts": sum(entry.attempt > 1 for entry in evidence.starts),
         "runs in a process": sum(row.in_process for row in evidence.rows.values()),
+        "chained steps": sum(row.kind == "chained" for row in evidence.rows.values()),
+        "runs in the limited group": sum(e.trigger.startswith(f"{LIMITED_GROUP}.") for e in evidence.starts),
+        "most of them at once": pipelines.most_at_once,
+        "runs that count from an end": len(journal.read("start", job="paced")),
         "faults": struck,
         "faults by kind": dict(Counter(entry.kind for entry in journal.read("fault"))),
         "operations": {name: len(journal.read(name)) for name in operations},

@@ -5,17 +5,28 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import Sum
 
-from django_quartz import Every, schedule
+from django_quartz import After, Every, schedule
 from django_quartz.models import Execution, JobDetail, Trigger
 from tests.cluster.harness import soon
 from tests.cluster.site import jobs
 from tests.support import make_job
 
 SECOND = timedelta(seconds=1)
+LIMITED_GROUP, LIMIT = "partner", 2
+#: The interval of the job that counts from its end. Its runs, and its waits for a retry, are longer.
+GAP = timedelta(seconds=0.3)
+#: By trigger key. A diamond with one side in the limited group, and a job for either side's failures.
+FOLLOWERS = {
+    "DEFAULT.left:t0": After("DEFAULT.top"),
+    "partner.right:t0": After("DEFAULT.top"),
+    "DEFAULT.join:t0": After("DEFAULT.left", "partner.right"),
+    "DEFAULT.rescue:t0": After("DEFAULT.left", on="failed"),
+    "DEFAULT.rescue:t1": After("partner.right", on="failed"),
+}
 
 
 class Workload:
-    """Every repeating trigger fires on each whole second from its entry in `firsts` to `last`."""
+    """Each trigger in `firsts` fires on each whole second from its entry there to `last`."""
 
     def __init__(self, chance, journal, rate):
         self._chance, self._journal, self._rate = chance, journal, rate
@@ -37,13 +48,21 @@ class Workload:
                 self._add(jobs.work_apart, f"apart-{number}", retries=1, retry_delay=0.2)
                 self._add(jobs.book, f"book-{number}", data={"cursor": 0})
                 self._add(jobs.nap, f"stoppable-{number}", data={"seconds": 0.8})
+            for number in range(4):
+                misfire, data = ("fire_once", "fire_all")[number % 2], {"seconds": 0.15}
+                self._add(jobs.nap, f"caller-{number}", misfire, group=LIMITED_GROUP, data=data)
+            self._add_chain()
+            data = {"seconds": 0.5, "fails_every": 2, "fails_for_good_every": 5}
+            paced = make_job(jobs.step, "paced", overlap="allow", retries=1, retry_delay=0.5, data=data)
+            paced.add_trigger(Every(seconds=GAP.total_seconds(), from_end=True), start_at=soon(3))
 
     def end(self):
         self._resume()
         self.last = soon(1).replace(microsecond=0)
         for trigger in Trigger.objects.regular().exclude(job__group="once"):
-            trigger.end_at = self.last
-            trigger.save()
+            if not trigger.is_chained:
+                trigger.end_at = self.last
+                trigger.save()
 
     @property
     def fires(self):
@@ -63,6 +82,21 @@ class Workload:
             trigger = detail.add_trigger(Every(seconds=1), name=f"t{number}", start_at=first, misfire=misfire)
             self.firsts[trigger.key] = first
 
+    def _add_chain(self):
+        """The right side has no second attempt, so a run of it that is lost has failed for good."""
+        retried = {"retries": 1, "retry_delay": 0.1, "recover": True}
+        self._add(jobs.step, "top", "fire_all", data={"fails_every": 7}, **retried)
+        steps = [
+            make_job(jobs.step, "left", data={"seconds": 0.1, "fails_for_good_every": 5}, **retried),
+            make_job(jobs.step, "right", group=LIMITED_GROUP, data={"seconds": 0.1}),
+            make_job(jobs.step, "join", data={"fails_every": 3}, **retried),
+            make_job(jobs.step, "rescue", recover=True),
+        ]
+        by_key = {detail.key: detail for detail in steps}
+        for key, after in FOLLOWERS.items():
+            job_key, _, name = key.partition(":")
+            by_key[job_key].add_trigger(after, name=name)
+
     def _edit_data(self):
         detail = JobDetail.objects.get(name=f"counter-{self._chance.randrange(6)}")
         detail.data["edit"] = self._edits
@@ -71,8 +105,10 @@ class Workload:
 
     def _edit_trigger(self):
         trigger = Trigger.objects.regular().get(job__name=f"quick-{self._chance.randrange(self._rate)}")
-        trigger.priority = self._chance.randrange(10)
-        trigger.save()
+        name = self._chance.choice(["left", "join", "paced"])
+        for each in (trigger, Trigger.objects.regular().get(job__name=name)):
+            each.priority = self._chance.randrange(10)
+            each.save()
         self._journal.write("reprioritise")
 
     def _add_one_off(self):

@@ -1,13 +1,15 @@
 """Plugins that take a safeguard out of a node, to show that the chaos run's checks would notice."""
 
 from contextvars import ContextVar
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 from django_quartz import SchedulerPlugin
 from django_quartz.models import Checkpoint
 from django_quartz.models.execution import ExecutionQuerySet
-from django_quartz.runtime import checkpoint_writer, dispatcher, stragglers
+from django_quartz.runtime import agendas, checkpoint_writer, dispatcher, stragglers
+from django_quartz.store import chain
 from django_quartz.store.batch import portable, postgresql
+from django_quartz.store.claim import due, slots
 
 
 class NoFence(SchedulerPlugin):
@@ -54,3 +56,51 @@ class NoOverlapGuard(SchedulerPlugin):
             )
 
         patch.object(dispatcher, "plan_claim", plan_without_lock).start()
+
+
+class NoFollowUp(SchedulerPlugin):
+    """A batch no longer leaves the endings of followed jobs to the transaction that stores what follows."""
+
+    def start(self):
+        for writer in (portable, postgresql):
+            patch.object(writer, "FOLLOWERS", f"{writer.FOLLOWERS} AND FALSE").start()
+
+
+class NoJoinLock(SchedulerPlugin):
+    """An ending no longer locks the jobs that follow it. SQLite's one writer does without."""
+
+    def start(self):
+        jobs = patch.object(chain, "JobDetail").start().objects
+        jobs.filter = lambda pk__in: Mock(**{"locked.return_value.ids.return_value": pk__in})
+
+
+class NoSlots(SchedulerPlugin):
+    """Nodes count a group's runs and hope, since their claims take no slot."""
+
+    def start(self):
+        def claim_by_count(write, room, claims, now):
+            written = write([], claims)
+            room.free, room.left = room.free[len(written.won) :], room.left - len(written.won)
+            return written
+
+        patch.object(agendas, "claim_slots", claim_by_count).start()
+
+
+class NoGroupLimit(NoSlots):
+    """Nor do they count, so a group is always found empty."""
+
+    def start(self):
+        super().start()
+        read = slots.read_occupancy
+
+        def read_as_empty(groups):
+            return {group: occupancy._replace(runs=[]) for group, occupancy in read(groups).items()}
+
+        patch.object(slots, "read_occupancy", read_as_empty).start()
+
+
+class NoSerialGuard(SchedulerPlugin):
+    """A trigger that counts from the end no longer waits for its own run and retry."""
+
+    def start(self):
+        patch.object(due, "_NOT_UNDER_WAY", "TRUE").start()

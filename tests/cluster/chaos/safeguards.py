@@ -1,0 +1,10 @@
+#: What `--without` takes, and the plugin in `site/sabotage.py` that takes each out.
+SABOTAGE = {
+    "fence": "NoFence",
+    "overlap-guard": "NoOverlapGuard",
+    "follow-up": "NoFollowUp",
+    "join-lock": "NoJoinLock",
+    "slots": "NoSlots",
+    "group-limit": "NoGroupLimit",
+    "serial-guard": "NoSerialGuard",
+}
