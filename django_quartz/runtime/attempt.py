@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from django_quartz import forks
+from django_quartz.db import sessions
 from django_quartz.db.guard import TransactionGuard
 from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.data import JobDataMap
@@ -36,12 +37,13 @@ from django_quartz.runtime.run_data import RunData, load_map
 from django_quartz.runtime.shared import Runtime
 from django_quartz.runtime.stacks import describe_stack
 from django_quartz.runtime.stop import Stop
-from django_quartz.runtime.upstream import Upstream
+from django_quartz.runtime.upstream import read_upstream
 from django_quartz.store.checkpoints import Fenced
 from django_quartz.store.ending import Ending
 from django_quartz.store.firing import Firing
 
 _NO_AROUNDS = nullcontext()
+_SECONDS_BETWEEN_READS = 0.25
 
 
 class TransactionLeftOpen(Exception):
@@ -176,9 +178,11 @@ class Attempt:
         target = self._target()
         capture_logging(target.module or target.path)
         listeners = self._listeners(target)
-        if self.firing.upstream:
-            with guard:
-                context.upstream = Upstream(self.firing.upstream)
+        while self.firing.upstream and (outage := read_upstream(context, self.firing.upstream, guard)):
+            if self.is_in_test or self.is_stopped():
+                return Outcome(outage, self._stop.cause)
+            sessions.disconnect()
+            self.sleep(_SECONDS_BETWEEN_READS)
         call_each(listeners, "trigger_fired", guard, context)
         answers = call_each(listeners, "veto_job_execution", guard, context)
         for _, answer in answers:

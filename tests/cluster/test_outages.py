@@ -5,7 +5,7 @@ import time
 import pytest
 from django.db import transaction
 
-from django_quartz import Every, schedule
+from django_quartz import After, Every, schedule
 from django_quartz import db as database
 from django_quartz.models import Execution, JobDetail, Trigger
 from tests.cluster.harness import (
@@ -19,7 +19,7 @@ from tests.cluster.harness import (
 )
 from tests.cluster.marks import needs_server, needs_sqlite
 from tests.cluster.site import jobs
-from tests.support import make_job
+from tests.support import make_job, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +59,19 @@ def test_a_connection_lost_while_a_failure_is_stored_leads_to_one_retry(cluster,
     assert cluster.journal.read("trapped")
     assert [entry.run for entry in cluster.journal.read("start")] == [run.pk for run in runs]
     assert not Trigger.objects.filter(next_fire_time__isnull=False).exists()
+
+
+def test_a_connection_lost_while_upstream_runs_are_read_costs_no_step(cluster):
+    cluster.journal.open_gate("trap")
+    cluster.start("a", quartz=trap("FROM django_quartz_execution", "drop", "quartz-worker"))
+    first, second = make_job(jobs.step, "first"), make_job(jobs.step, "second")
+    second.add_trigger(After(first.key))
+
+    first.run_now()
+
+    assert wait_until(second.executions.exclude(status="running").first).status == "succeeded"
+    assert cluster.journal.read("trapped")
+    assert [list(entry.upstream) for entry in cluster.journal.read("start")] == [[], [first.key]]
 
 
 @pytest.mark.parametrize("crash", [False, pytest.param(True, marks=needs_server)], ids=["stop", "crash"])
