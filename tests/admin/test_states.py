@@ -1,6 +1,7 @@
 """Every page and `quartz list` give the same account, with the true reason first."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -24,10 +25,10 @@ def accounts(root, trigger):
 
 
 def badges(root, trigger):
-    """The first badge of each list and live part."""
+    """The first badge of each list and live part, below the box of open alerts."""
     pages = [url("jobdetail"), url(trigger.job, "live"), url("trigger"), url(trigger, "live")]
-    htmls = [root.open(address).html.split('class="quartz-badge')[1] for address in pages]
-    return {html.split("</span>")[1].strip() for html in htmls}
+    htmls = [re.sub(r'(?s)id="quartz-alerts".*?</section>', "", root.open(address).html) for address in pages]
+    return {html.split('class="quartz-badge')[1].split("</span>")[1].strip() for html in htmls}
 
 
 @pytest.fixture
