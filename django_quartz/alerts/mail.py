@@ -10,7 +10,7 @@ from django.utils.log import AdminEmailHandler
 from django.utils.safestring import SafeString
 from django.views.debug import ExceptionReporter
 
-#: Unless the project has set EMAIL_TIMEOUT.
+#: Unless the project has given its mail backend one.
 _TIMEOUT = 30
 
 
@@ -29,16 +29,25 @@ def send_or_raise(handler: AdminEmailHandler, record: logging.LogRecord) -> None
 
 class _Strict(AdminEmailHandler):
     def send_mail(self, subject: Any, message: Any, *args: Any, **kwargs: Any) -> None:
-        if getattr(settings, "MAILERS", None):  # With those, Django 6.1 and later let errors through.
-            super().send_mail(subject, message, *args, **kwargs)
+        """As mail_admins(), which from Django 6.1 on is to be given no backend, and so no timeout."""
+        admins = [each[1] if isinstance(each, list | tuple) else each for each in settings.ADMINS]
+        if not admins:
             return
-        connection = (
-            self.connection() if hasattr(self, "connection") else mail.get_connection(self.email_backend)
-        )
-        connection.fail_silently = False
-        if getattr(connection, "timeout", 0) is None:
-            connection.timeout = _TIMEOUT
-        mail.mail_admins(subject, message, connection=connection)
+        backend = _backend_of(self)
+        backend.fail_silently = False
+        if getattr(backend, "timeout", 0) is None:
+            backend.timeout = _TIMEOUT
+        subject = f"{settings.EMAIL_SUBJECT_PREFIX}{subject}"
+        backend.send_messages([mail.EmailMultiAlternatives(subject, message, settings.SERVER_EMAIL, admins)])
+
+
+def _backend_of(handler: Any) -> Any:
+    mailers = getattr(mail, "mailers", None)  # From Django 6.1 on.
+    if mailers is None:
+        return handler.connection()
+    if handler.email_backend:
+        return mail.get_connection(handler.email_backend)
+    return mailers[handler.using or "default"]
 
 
 class _NoReport(ExceptionReporter):

@@ -5,6 +5,7 @@ import logging
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import django
 import pytest
 from django.db import connection
 from django.utils.log import AdminEmailHandler
@@ -23,8 +24,13 @@ from tests.support import START, at, make_job, wait_until
 @pytest.fixture
 def smtp(settings):
     with mail_server() as server:
-        for name, value in server.settings.items():
-            setattr(settings, name, value)
+        if django.VERSION >= (6, 1):
+            settings.MAILERS = {
+                "default": {"OPTIONS": {"host": "127.0.0.1", "port": server.server_address[1]}}
+            }
+        else:
+            for name, value in server.settings.items():
+                setattr(settings, name, value)
         yield server
 
 
@@ -54,6 +60,19 @@ def test_a_mail_that_the_server_turned_away_goes_once_it_is_back_even_after_a_re
     assert "DEFAULT.job failed once" in mail["Subject"]
     assert [record.name for record in caplog.records].count("django.quartz.alerts") == 1
     assert not Delivery.objects.exists()
+
+
+@pytest.mark.filterwarnings("error:::django_quartz.alerts.mail")
+def test_a_server_that_never_answers_is_hung_up_on_and_tried_again(scheduler, smtp, monkeypatch):
+    monkeypatch.setattr("django_quartz.alerts.mail._TIMEOUT", 0.05)
+    smtp.answers.clear()
+    make_job(flaky).run_now()
+    scheduler.run_due()
+    monkeypatch.setattr("django_quartz.alerts.mail._TIMEOUT", 30)
+    smtp.answers.set()
+    scheduler.advance(minutes=1)
+    [mail] = smtp.mails
+    assert (mail["To"], mail["Subject"][:9], smtp.calls) == ("ops@example.com", "[Django] ", 2)
 
 
 @pytest.mark.parametrize("turn", range(1, 6))
