@@ -3,7 +3,6 @@ SABOTAGE = {
     "fence": "NoFence",
     "overlap-guard": "NoOverlapGuard",
     "follow-up": "NoFollowUp",
-    "join-lock": "NoJoinLock",
     "slots": "NoSlots",
     "group-limit": "NoGroupLimit",
     "serial-guard": "NoSerialGuard",

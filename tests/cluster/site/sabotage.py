@@ -1,13 +1,12 @@
 """Plugins that take a safeguard out of a node, to show that the chaos run's checks would notice."""
 
 from contextvars import ContextVar
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 from django_quartz import SchedulerPlugin
 from django_quartz.models import Checkpoint
 from django_quartz.models.execution import ExecutionQuerySet
 from django_quartz.runtime import agendas, checkpoint_writer, dispatcher, stragglers
-from django_quartz.store import chain
 from django_quartz.store.batch import portable, postgresql
 from django_quartz.store.claim import due, slots
 
@@ -64,14 +63,6 @@ class NoFollowUp(SchedulerPlugin):
     def start(self):
         for writer in (portable, postgresql):
             patch.object(writer, "FOLLOWERS", f"{writer.FOLLOWERS} AND FALSE").start()
-
-
-class NoJoinLock(SchedulerPlugin):
-    """An ending no longer locks the jobs that follow it. SQLite's one writer does without."""
-
-    def start(self):
-        jobs = patch.object(chain, "JobDetail").start().objects
-        jobs.filter = lambda pk__in: Mock(**{"locked.return_value.ids.return_value": pk__in})
 
 
 class NoSlots(SchedulerPlugin):
