@@ -56,7 +56,7 @@ def backfill_view(admin: QuartzAdmin, request: HttpRequest, pk: int) -> HttpResp
 
 
 def _listing(trigger: Trigger, start: datetime, end: datetime, again: bool) -> dict[str, Any]:
-    last_queued = _last_queued(trigger)  # First, so that it is never newer than the list.
+    last_queued = _last_queued(_newest_backfill(trigger))  # First, so that it is never newer than the list.
     plan = plan_backfill(trigger, start, end, again)
     return {
         "start": start,
@@ -80,16 +80,10 @@ def _queue(admin: QuartzAdmin, request: HttpRequest, trigger: Trigger, again: bo
     # As they were read for the list: "today" has become longer since.
     start, end = (_instant(request.POST.get(name, "")) for name in ("start", "end"))
 
-    def queue() -> Trigger:
+    def queue() -> int:
         trigger._lock()
-        newest = (
-            Trigger.objects.filter(pk=trigger.pk)
-            .backfills()
-            .order_by("pk")
-            .defer(*Trigger.bulky_fields)
-            .last()
-        )
-        if newest and request.POST.get("last_queued") != _last_queued(trigger):
+        newest = _newest_backfill(trigger)
+        if newest and request.POST.get("last_queued") != _last_queued(newest):
             text = _("Nothing more was queued: this backfill was asked for after that page was opened.")
             admin.message_user(request, text, messages.WARNING)
             return newest
@@ -100,10 +94,10 @@ def _queue(admin: QuartzAdmin, request: HttpRequest, trigger: Trigger, again: bo
         entry = gettext_lazy("Asked for a backfill from {start} to {end}. Fires: {count}.")
         admin.log(request, [trigger], format_lazy(entry, start=stamp(start), end=stamp(end), count=count))
         admin.tell(request, count, ngettext("Queued %(count)d fire.", "Queued %(count)d fires.", count))
-        return backfill
+        return backfill.pk
 
     try:
-        return HttpResponseRedirect(admin.url(Trigger, "change", db.transact(queue).pk))
+        return HttpResponseRedirect(admin.url(Trigger, "change", db.transact(queue)))
     except _Outdated:
         text = _(
             "Nothing was queued: the fires have changed since they were listed. Here they are as of now."
@@ -121,9 +115,13 @@ def _instant(text: str) -> datetime:
     raise ValidationError(_("List the fires first."))
 
 
-def _last_queued(trigger: Trigger) -> str:
-    """It changes whenever fires of this trigger are queued."""
-    newest = max(Trigger.objects.filter(pk=trigger.pk).backfills().ids(), default=0)
+def _newest_backfill(trigger: Trigger) -> int:
+    """Its id, or 0."""
+    return max(Trigger.objects.filter(pk=trigger.pk).backfills().ids(), default=0)
+
+
+def _last_queued(newest: int) -> str:
+    """It changes whenever fires of that backfill's trigger are queued."""
     return str(BackfillFire.objects.filter(backfill=newest).order_by("-number")[:1].ids())
 
 

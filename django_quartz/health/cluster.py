@@ -212,9 +212,10 @@ class Cluster:
         if self._nodes.has_lost(run):
             sentence = _("Its run #%(run)s holds the job until a live node takes it for dead.") % number
             return Obstacle("silent", joined(self._nodes.silence_of(run), sentence), run.pk)
+        always_waits = trigger.original_time or trigger.counted_from or run.is_of_backfill
         if run.job_id != trigger.job_id:
             sentence = _("It waits for run #%(run)s, of a deleted job with its job's name, to end.")
-        elif trigger.job.options.overlap == "skip" and not (trigger.original_time or trigger.counted_from):
+        elif trigger.job.options.overlap == "skip" and not always_waits:
             sentence = _("Its fires are skipped until run #%(run)s of its job ends.")
         else:
             sentence = _("It waits for run #%(run)s of its job to end.")
@@ -231,7 +232,13 @@ class Cluster:
             if run.trigger_id == trigger.pk:
                 return self._waiting_for(run, trigger)
         if trigger.retry_id and Trigger.objects.filter(pk=trigger.retry_id).live().exists():
-            return Obstacle("blocked", _("It waits for the next attempt at its last fire."))
+            sentence = _("It waits for the next attempt at its last fire.")
+            # These hold back a backfill's retries, though not the backfill itself.
+            if trigger.job.retired:
+                sentence = joined(sentence, _("Its job is retired: no live node declares it any more."))
+            elif trigger.job.paused:
+                sentence = joined(sentence, _("Its job is paused."))
+            return Obstacle("blocked", sentence)
         return None
 
     def _lack_of_slots(self, limit: Limit) -> Obstacle:

@@ -15,7 +15,7 @@ from django_quartz.models import Execution
 #: The columns that a run's state needs.
 COLUMNS = (
     *("job_id", "trigger_id", "job_key", "status", "node_id", "node_name", "overlap_lock"),
-    *("stop_cause", "stuck_at", "in_process", "scheduled_time", "started_at"),
+    *("stop_cause", "stuck_at", "in_process", "scheduled_time", "started_at", "trigger_key"),
 )
 
 

@@ -42,6 +42,8 @@ def _add(source: Trigger, fires: Sequence[PastFire]) -> Trigger:
 
     its.job, its.data, its.priority = source.job, source.data, source.priority
     its.check_keys()
+    if its.unscheduled:  # What was cancelled is over, and so is its pause.
+        its.paused = False
     if its.next_fire_time is None:
         its.next_fire_time = its.next_nominal_time = now
         its.completed_at, its.unscheduled, its.unscheduled_by = None, False, None

@@ -16,6 +16,7 @@ from django_quartz.models import Alert, Execution, Trigger
 from django_quartz.store.claim.due import read_due
 from django_quartz.testing import ManualScheduler
 from tests.models.test_backfill import NIGHTLY, night, times
+from tests.store.by_hand import HandNode
 from tests.support import START, at, declarations, ended, make_job, statuses
 
 
@@ -286,3 +287,30 @@ def test_it_goes_on_when_its_job_is_retired(scheduler, settings):
     sync(declarations(settings))
     assert Trigger.objects.get(pk=trigger.pk).job.retired
     assert times(scheduler.advance(days=1)) == [night(1), night(2)]
+
+
+def test_a_regular_fire_is_said_to_wait_for_its_run_though_the_job_skips_overlaps(scheduler):
+    trigger = make_job(overlap="skip").add_trigger(NIGHTLY)
+    trigger.backfill(night(1), night(2))
+    HandNode(scheduler).poll()
+    assert Cluster().obstacle(trigger).sentence.startswith("It waits for run #")
+
+
+def test_it_says_when_a_pause_holds_back_the_retry_that_it_waits_for(scheduler):
+    detail = make_job(fails_on_day_one)
+    detail.add_trigger(NIGHTLY).backfill(night(1), night(2))
+    scheduler.run_due()
+    waits = "It waits for the next attempt at its last fire."
+    assert Cluster().obstacle(its_backfill()).sentence == waits
+    detail.pause()
+    assert Cluster().obstacle(its_backfill()).sentence == f"{waits} Its job is paused."
+
+
+def test_a_call_during_a_cancelled_run_does_not_inherit_that_backfills_pause(scheduler):
+    trigger, node = make_job().add_trigger(NIGHTLY), HandNode(scheduler)
+    trigger.backfill(night(1), night(3))
+    node.poll()
+    its_backfill().pause()
+    its_backfill().unschedule()
+    assert trigger.backfill(night(1), night(3)) == 2
+    assert len(node.drain()) == 3

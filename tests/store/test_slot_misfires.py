@@ -132,3 +132,49 @@ def test_waiting_for_its_own_jobs_run_is_a_misfire_as_without_a_limit(node):
     only.wait(minutes=5)
     only.drain()
     assert history("a") == [("succeeded", 0), ("missed", 1), ("succeeded", 5)]
+
+
+@pytest.mark.parametrize("seconds_a_run", [3, 100])
+@pytest.mark.parametrize("fresh", ["", "z"], ids=["alone", "passed by a fresh fire"])
+def test_a_job_catches_up_one_run_at_a_time_though_other_slots_are_free(node, seconds_a_run, fresh):
+    queue("ab")
+    queue("c", Every(minutes=1), start_at=at(minutes=1), end_at=at(minutes=5))
+    queue(fresh, at(minutes=5, seconds=2))
+    only = node(2)
+    only.poll()
+    only.wait(minutes=5, seconds=1)
+    only.end("a")
+    only.end("b")
+    while only.running:
+        for name in reversed(only.wait(seconds=seconds_a_run)):
+            only.end(name)
+    assert history("c") == [("succeeded", minute) for minute in range(1, 6)]
+
+
+def test_downtime_while_a_job_catches_up_is_a_misfire(node, scheduler):
+    queue("ab")
+    queue("c", Every(minutes=1), start_at=at(minutes=1), end_at=at(minutes=5))
+    only = node(2)
+    only.poll()
+    only.wait(minutes=5, seconds=1)
+    only.end("a")
+    only.end("b")
+    only.end("c", claiming=False)
+    scheduler.jump(minutes=5)
+    only.poll()
+    assert history("c") == [("succeeded", 1), ("missed", 2)]
+
+
+@pytest.mark.parametrize("overlap", ["wait", "skip"])
+@pytest.mark.parametrize("limit", [1, 2])
+def test_waiting_for_a_backfills_run_and_then_for_a_slot_is_no_misfire(node, limit, overlap):
+    trigger = schedule(nothing, "1 12 * * *", group="partner", name="c", misfire="skip", overlap=overlap)
+    trigger.backfill(at(days=-1), START)
+    queue("ab"[:limit], at(seconds=1))
+    only = node(limit)
+    only.poll()
+    only.wait(minutes=5)
+    only.end("c")
+    only.wait(minutes=5)
+    only.drain()
+    assert history("c") == [("succeeded", 1 - 24 * 60), ("succeeded", 1)]

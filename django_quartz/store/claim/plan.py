@@ -59,7 +59,7 @@ def _claim(due: Due, reading: Reading, node: Member, now: datetime, full_since: 
     judged_at = _before_the_wait(due, pending, options, node, full_since, now) if full_since else now
     if not (in_run or due.original_time) and _is_misfire(due, pending, node, judged_at):
         threshold = timedelta(seconds=node.config.misfire_threshold)
-        judged_at = min(judged_at, backfill.misfire_time(due, reading, threshold, now))
+        judged_at = min(judged_at, backfill.misfire_time(due, reading, threshold, judged_at))
     step, why_missed = _step(due, pending, reading, node, pending.time if in_run else judged_at)
     if may_skip and step.run and step.run != pending:
         in_run = _run_at(due.job_id, step.run.time, full_since)

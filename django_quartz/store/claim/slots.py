@@ -11,13 +11,13 @@ from django_quartz import db
 from django_quartz.conf import Config
 from django_quartz.db.rows import insert_rows, marks, update_rows
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import JobDetail, Node, Slot, Trigger
+from django_quartz.models import Execution, JobDetail, Node, Slot, Trigger
 from django_quartz.models.trigger_queryset import job_is_running
 from django_quartz.store.batch.writes import STILL_RUNNING, BatchWriter, Claim, Written
 from django_quartz.store.claim.due import Due
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
-#: How often in a MISFIRE_THRESHOLD the nodes note that a group is still full.
+#: How often in a MISFIRE_THRESHOLD the nodes note that a group is still full, or catching up.
 _NOTES_PER_THRESHOLD = 6
 #: Not through the ORM, which would double the cost of filling a slot.
 #: The end of a lost or an abandoned run says nothing of whether a node was there until then.
@@ -68,10 +68,21 @@ class Room:
     full_until: datetime = _NEVER
     #: While it is full: when to look again, so that the wait isn't taken for downtime.
     look_again_at: datetime = _NEVER
+    #: The ids of the runs that took its slots last, whether or not they have ended.
+    last_runs: list[int] = field(default_factory=list)
 
     def waited_since(self, due: Due) -> datetime | None:
         """Since when the group has been full, if that has held this fire back."""
         return self.full_since if due.due_at <= self.full_until else None
+
+    def has_queue_behind(self, run_ids: Collection[int]) -> bool:
+        """Whether a fire that waited for a slot beside one of these runs has yet to follow it."""
+        if self.full_since is None:
+            return False
+        queued = Trigger.objects.filter(job=OuterRef("job"), original_time=None, due_at__lte=self.full_until)
+        behind = queued.filter(due_at__lte=OuterRef("started_at"))
+        runs = Execution.objects.filter(Exists(behind))
+        return any(runs.filter(pk__in=batch).exists() for batch in db.batches(run_ids))
 
 
 def read_occupancy(groups: Collection[str]) -> dict[str, Occupancy]:
@@ -140,7 +151,9 @@ def claim_slots(write: BatchWriter, room: Room, claims: Sequence[Claim], now: da
         written = write([], fitting) if fitting else Written(set(), {})
         runs = [claim for claim in fitting if claim.firing and claim.trigger["id"] in written.won]
         has_waited = any(claim.executions[-1]["due_at"] <= room.full_until for claim in runs)
-        full_since = room.full_since if has_waited else None
+        # A fresh fire may pass those of a job that runs one at a time, and mustn't end their excuse.
+        is_catching_up = has_waited or room.has_queue_behind(room.last_runs)
+        full_since = room.full_since if is_catching_up else None
         if len(runs) == room.left:
             full_since = full_since or now
         note = {"noted_at": now, "full_since": full_since}
@@ -172,10 +185,12 @@ def _room(group: str, occupancy: Occupancy, config: Config, now: datetime) -> Ro
     # It stayed full until the first of these was freed.
     full_until = max(noted_at, min((slot.freed_at or _NEVER for slot in free), default=_NEVER))
     between_notes = threshold / _NOTES_PER_THRESHOLD
-    room = Room(free[:left], left, look_again_at=now + between_notes)
+    last_runs = [slot.execution_id for slot in occupancy.slots]
+    room = Room(free[:left], left, look_again_at=now + between_notes, last_runs=last_runs)
     if full_since and now - full_until <= threshold:
         room.full_since, room.full_until = full_since, full_until
-    if not left and (room.full_since is None or now - noted_at >= between_notes):
+    is_time_to_note = room.full_since is None or now - noted_at >= between_notes
+    if is_time_to_note and (not left or room.has_queue_behind(occupancy.runs)):
         _note_full(group, room.full_since or now, now)
     return room
 
