@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from django_quartz.jobs.data import JobDataMap, MergedData
 from django_quartz.jobs.errors import JobStopped
+from django_quartz.jobs.upstream import Upstream
 from django_quartz.jobs.values import as_json, storable_text
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class JobContext:
     job_data: JobDataMap = field(repr=False)
     trigger_data: JobDataMap = field(repr=False)
     #: If an After trigger fired it, the runs that it follows, by their jobs' keys.
-    upstream: Mapping[str, "Execution"] = field(default_factory=dict, repr=False)
+    upstream: Mapping[str, "Execution"] = field(default_factory=Upstream, repr=False)
     _control: RunControl = field(repr=False)
 
     @property

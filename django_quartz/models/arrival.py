@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -36,19 +37,28 @@ class Arrival(models.Model):
 
 
 def outdated(arrivals: Sequence[Arrival]) -> list[Arrival]:
-    """Those whose jobs are to run again for their time, because something further up has.
+    """Of arrivals for one time, those whose jobs are to run again for it, because something further up has.
 
     So a rerun of a diamond's top fires its bottom once, and a rerun of one side fires it too.
     """
     successes = Dependency.objects.in_force().filter(on=Status.SUCCEEDED)
-    found = []
-    for arrival in arrivals:
-        above = successes.above(arrival.dependency.job_key)
-        newer = Arrival.objects.filter(
-            dependency__in=[each.pk for each in above],
-            scheduled_time=arrival.scheduled_time,
-            execution__gt=arrival.execution_id,
-        )
-        if newer.exists():
-            found.append(arrival)
-    return found
+    above = successes.above(*(arrival.dependency.job_key for arrival in arrivals))
+    if not above:
+        return []
+    rows = Arrival.objects.filter(dependency__in=above, scheduled_time=arrivals[0].scheduled_time)
+    run_ids = dict(rows.values_list("dependency", "execution"))
+    by_follower = defaultdict(list)
+    for dependency in above:
+        by_follower[dependency.follower_key].append(dependency)
+
+    def newest_run_above(job_key: str) -> int:
+        newest, seen, to_visit = 0, {job_key}, [job_key]
+        while to_visit:
+            for dependency in by_follower[to_visit.pop()]:
+                newest = max(newest, run_ids.get(dependency.pk, 0))
+                if dependency.job_key not in seen:
+                    seen.add(dependency.job_key)
+                    to_visit.append(dependency.job_key)
+        return newest
+
+    return [each for each in arrivals if newest_run_above(each.dependency.job_key) > each.execution_id]

@@ -1,10 +1,9 @@
 from typing import Any, ClassVar
 
 from django.db import models
-from django.db.models.functions import Concat
 
 from django_quartz.models.fields import ExactCharField
-from django_quartz.models.querysets import PrimaryQuerySet, jobs
+from django_quartz.models.querysets import PrimaryQuerySet, jobs, key_of_job
 
 
 class DependencyQuerySet(PrimaryQuerySet["Dependency"]):
@@ -15,13 +14,12 @@ class DependencyQuerySet(PrimaryQuerySet["Dependency"]):
 
     def with_follower_key(self) -> Any:
         """Gives each row the key of its trigger's job, as `follower_key`."""
-        parts = "trigger__job__group", models.Value("."), "trigger__job__name"
-        return self.annotate(follower_key=Concat(*parts, output_field=models.CharField()))
+        return self.annotate(follower_key=key_of_job("trigger__job__"))
 
-    def above(self, job_key: str) -> list[Any]:
-        """This job's, those of the jobs that it follows, and so on, each with its `follower_key`."""
+    def above(self, *job_keys: str) -> list[Any]:
+        """These jobs', those of the jobs that they follow, and so on, each with its `follower_key`."""
         found = []
-        seen, newest = {job_key}, {job_key}
+        seen, newest = set(job_keys), set(job_keys)
         while newest:
             rows = self.filter(trigger__job__in=jobs().with_keys(newest)).with_follower_key()
             level = list(rows.order_by("pk"))

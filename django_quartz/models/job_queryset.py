@@ -1,8 +1,8 @@
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
+from django.db.models.lookups import In
 
 from django_quartz import db
 from django_quartz.jobs.targets.registry import registry
@@ -10,7 +10,7 @@ from django_quartz.jobs.values import check_map, clean_data
 from django_quartz.models.editable import alters_data
 from django_quartz.models.execution import Execution, ExecutionQuerySet
 from django_quartz.models.linking import follow_rename
-from django_quartz.models.querysets import EditableQuerySet, is_expression
+from django_quartz.models.querysets import EditableQuerySet, is_expression, key_of_job
 from django_quartz.models.trigger import Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
 
@@ -20,14 +20,9 @@ if TYPE_CHECKING:
 
 class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
     def with_keys(self, keys: Collection[str]) -> "JobDetailQuerySet":
-        names = defaultdict(list)
-        for key in keys:
-            group, _, name = key.partition(".")
-            names[group].append(name)
-        matches = models.Q(pk__in=[])
-        for group, its_names in names.items():
-            matches |= models.Q(group=group, name__in=its_names)
-        return self.filter(matches)
+        parts = [key.partition(".") for key in keys]
+        groups, names = {group for group, _, _ in parts}, {name for _, _, name in parts}
+        return self.filter(In(key_of_job(), list(keys)), group__in=groups, name__in=names)
 
     @alters_data
     def pause(self) -> int:

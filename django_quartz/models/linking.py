@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
+from django_quartz import db
 from django_quartz.models.dependency import Dependency
 from django_quartz.models.execution import Execution
 from django_quartz.models.querysets import jobs
@@ -21,24 +22,29 @@ def link(trigger: "Trigger") -> None:
     """Call it in the transaction that has given a trigger an After schedule, or brought such a one back."""
     schedule = trigger.schedule
     assert isinstance(schedule, After)
+    wanted = keys_to_follow(trigger, schedule)
+    # A row that stays, under whichever key, keeps the successes that wait for another job's.
     rows = Dependency.objects.filter(trigger=trigger)
-    known = dict(rows.values_list("given_key", "job_key"))
+    staying = {row.job_key: row for row in rows.filter(job_key__in=wanted, on=schedule.on)}
+    rows.exclude(pk__in=[row.pk for row in staying.values()]).delete()
+    for job_key, given_key in wanted.items():
+        row = staying.get(job_key) or Dependency(trigger=trigger, job_key=job_key, on=schedule.on)
+        if row.given_key != given_key:
+            row.given_key = given_key
+            row.save(using=db.alias())
+    _refuse_cycle(trigger.job.key, "schedule")
+
+
+def keys_to_follow(trigger: "Trigger", schedule: After) -> dict[str, str]:
+    """The keys that it gives, by those that their jobs have now. Refuses one that names no job."""
+    known = dict(Dependency.objects.filter(trigger=trigger.pk or 0).values_list("given_key", "job_key"))
     wanted: dict[str, str] = {}
     for key in schedule.job_keys:
         job_key = _present_key(known.get(key, key), key)
-        if job_key in wanted.values():
+        if job_key in wanted:
             raise invalid("schedule", f"{key} is another key of {job_key}. Name that job once.")
-        wanted[key] = job_key
-    # A row that stays keeps the successes that wait for another job's.
-    staying = [key for key, job_key in wanted.items() if known.get(key) == job_key]
-    rows.exclude(given_key__in=staying, on=schedule.on).delete()
-    linked = set(rows.values_list("given_key", flat=True))
-    Dependency.objects.bulk_create(
-        Dependency(trigger=trigger, given_key=key, job_key=job_key, on=schedule.on)
-        for key, job_key in wanted.items()
-        if key not in linked
-    )
-    _refuse_cycle(trigger.job.key, "schedule")
+        wanted[job_key] = key
+    return wanted
 
 
 def follow_rename(job_id: int, old_key: str, new_key: str) -> None:

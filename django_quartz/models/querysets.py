@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast
 from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models.functions import Concat
 
 from django_quartz import db
 from django_quartz.jobs.values import clean_data, same_json
@@ -48,6 +49,11 @@ def jobs() -> "JobDetailQuerySet":
 def triggers() -> "TriggerQuerySet":
     """Trigger.objects, for the modules that Trigger imports."""
     return cast("TriggerQuerySet", apps.get_model("django_quartz", "Trigger").objects.all())
+
+
+def key_of_job(path: str = "") -> Concat:
+    """The key of the job at the end of a path, such as "trigger__job__"."""
+    return Concat(f"{path}group", models.Value("."), f"{path}name", output_field=models.CharField())
 
 
 def is_expression(value: object) -> bool:

@@ -4,8 +4,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import BigIntegerField, CharField, OuterRef, Q, Subquery, Value
-from django.db.models.functions import Coalesce, Concat
+from django.db.models import BigIntegerField, OuterRef, Q, Subquery
+from django.db.models.functions import Coalesce
 from django.db.models.lookups import In, IsNull
 
 from django_quartz import db
@@ -17,7 +17,7 @@ from django_quartz.models.backfill_names import backfilled_trigger, named_for
 from django_quartz.models.editable import alters_data
 from django_quartz.models.execution import Execution, ExecutionQuerySet
 from django_quartz.models.kind import Kind
-from django_quartz.models.querysets import EditableQuerySet, jobs, triggers
+from django_quartz.models.querysets import EditableQuerySet, jobs, key_of_job, triggers
 from django_quartz.models.trigger_batch import Change, change_batch
 from django_quartz.validation import invalid
 
@@ -186,5 +186,4 @@ def job_is_running() -> Q:
     """Whether a trigger has to wait for a run: its job's, a deleted namesake's, or its own."""
     locks = Execution.objects.blocking().filter(overlap_lock__gt=0).values("overlap_lock")
     keys = Execution.objects.blocking().filter(overlap_lock__lt=0).values("job_key")
-    key = Concat("job__group", Value("."), "job__name", output_field=CharField())
-    return Q(job__in=locks) | Q(In(key, Subquery(keys))) | is_under_way()
+    return Q(job__in=locks) | Q(In(key_of_job("job__"), Subquery(keys))) | is_under_way()

@@ -2,6 +2,8 @@ from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from django_quartz import (
     After,
@@ -45,6 +47,16 @@ def test_an_async_job_reads_the_result_before_it(scheduler):
     schedule(load, After("etl.a"))
     first, second = scheduler.run_due()
     assert second.result == ["succeeded", first.pk]
+
+
+def test_a_run_now_is_told_that_it_follows_nothing(scheduler):
+    @job
+    def load(context):
+        return context.upstream["etl.a"].result
+
+    make_step("a")
+    schedule(load, After("etl.a")).job.run_now()
+    assert "No run of etl.a set this one off" in scheduler.run_due()[0].reason
 
 
 def test_only_the_last_attempt_is_followed(scheduler):
@@ -230,6 +242,31 @@ class TestSeveralJobs:
         assert story(scheduler.run_due()) == "a b c!"
 
 
+class TestSize:
+    def reads_to_end(self, scheduler, its_job):
+        its_job.run_now()
+        with CaptureQueriesContext(connection) as captured:
+            scheduler.run_due()
+        return sum("django_quartz_arrival" in query["sql"] for query in captured)
+
+    def test_more_followers_and_more_jobs_to_follow_take_no_more_looks(self, scheduler):
+        top = make_step("a")
+        make_step("x")
+        counts = []
+        for names in ("bc", "defgh"):
+            for name in names:
+                make_step(name).add_trigger(After("etl.a"), jitter=86400)
+                make_step(f"{name}-join", after="ax")
+            counts.append(self.reads_to_end(scheduler, top))
+        assert counts[0] == counts[1]
+
+    def test_keys_of_very_many_groups_are_looked_up_at_once(self, db):
+        found = make_job(step, "a", group="g1")
+        make_job(step, "b", group="g1")
+        keys = ["other.b", *(f"g{number}.a" for number in range(1200))]
+        assert list(JobDetail.objects.with_keys(keys)) == [found]
+
+
 class TestUpstreamChanges:
     @pytest.mark.parametrize("how", ["save", "update"])
     def test_a_renamed_job_is_still_followed_under_the_key_that_was_given(self, scheduler, how):
@@ -252,6 +289,30 @@ class TestUpstreamChanges:
         first.save()
         before, after = scheduler.run_due()
         assert after.upstream == {"etl.a": before.pk, "etl.b": before.pk}
+
+    def test_giving_it_the_new_key_keeps_the_success_that_waits(self, scheduler):
+        _, left, right, bottom = diamond()
+        set_data(right, failing_attempts=1)
+        scheduler.advance(hours=2)
+        JobDetail.objects.filter(pk=left.pk).update(name="z")
+        bottom.triggers.get().reschedule(After("etl.z", "etl.c"))
+        set_data(right)
+        last_run("c").run_again()
+        mended, last = scheduler.run_due()
+        assert last.result["from"] == {"etl.z": last_run("b").pk, "etl.c": mended.pk}
+
+    def test_an_earlier_fire_has_its_run_under_the_new_key_once_that_is_given(self, scheduler):
+        @job
+        def load(context):
+            return [list(context.upstream), context.upstream["etl.a"].pk]
+
+        make_step("a", START)
+        trigger = schedule(load, After("etl.a"))
+        first, second = scheduler.run_due()
+        JobDetail.objects.filter(name="a").update(name="z")
+        trigger.reschedule(After("etl.z"))
+        second.run_again()
+        assert scheduler.run_due()[0].result == [["etl.z"], first.pk]
 
     def test_a_job_that_is_renamed_while_it_runs_is_followed(self, scheduler):
         @job

@@ -38,6 +38,27 @@ def test_a_success_stays_while_it_waits_for_another_job_but_not_beyond_the_histo
     assert (Execution.objects.count(), Arrival.objects.count()) == (0, 0)
 
 
+def test_a_success_that_waits_stays_when_its_job_is_renamed(scheduler):
+    make_step("a", "0 * * * *", keep_successes=1)
+    make_step("b", START, data={"failing_attempts": 1}, retries=1, retry_delay=3.5 * 3600)
+    make_step("c", after="ab")
+    scheduler.run_due()
+    JobDetail.objects.filter(name="a").update(name="z")
+    scheduler.advance(hours=3)
+    assert story(scheduler.advance(minutes=30)) == "b c"
+    assert set(last_run("c").result["from"]) == {"etl.a", "etl.b"}
+
+
+def test_a_one_off_that_awaits_a_failure_stays_until_its_last_job_has_gone(scheduler):
+    jobs = make_step("a"), make_step("b")
+    trigger = schedule(step, After("etl.a", "etl.b", on="failed"))
+    for its_job, state in zip(jobs, ["waiting", "complete"], strict=True):
+        its_job.delete()
+        prune_before(scheduler)
+        trigger.refresh_from_db()
+        assert trigger.state == state
+
+
 def test_a_rerun_is_told_that_the_run_before_it_has_been_pruned(scheduler):
     @job
     def load(context):
