@@ -11,14 +11,14 @@ from django.utils.translation import gettext as _
 
 from django_quartz import db
 from django_quartz.health.state import State, joined, label, stamp
-from django_quartz.jobs.outcome import FAILURES, Status
+from django_quartz.jobs.outcome import Status
 from django_quartz.models import Arrival, Dependency, Execution, JobDetail, Trigger
 from django_quartz.models.arrival import outdated
 from django_quartz.models.querysets import equal_by_index
 
 #: How a run may end that fires nothing, though something waits for this outcome.
 _DEAD_ENDS = {
-    Status.SUCCEEDED.value: (*FAILURES, Status.STOPPED, Status.ABANDONED, Status.VETOED),
+    Status.SUCCEEDED.value: tuple(set(Status) - {Status.RUNNING, Status.SUCCEEDED}),
     Status.FAILED.value: (Status.STOPPED, Status.ABANDONED),
 }
 
@@ -35,13 +35,18 @@ class Unfinished(NamedTuple):
         values = {"time": stamp(self.scheduled_time), "have": _all(self.arrived), "lack": _all(self.awaited)}
         if not self.arrived:
             return _("For %(time)s it waits for %(lack)s to succeed again.") % values
-        return _("For %(time)s it has a success of %(have)s, and waits for one of %(lack)s.") % values
+        return _("For %(time)s it has a success of %(have)s, and waits for %(lack)s to succeed.") % values
 
 
-def waiting_states(triggers: Sequence[Trigger]) -> dict[int, State]:
+def waiting_states(triggers: Sequence[Trigger], now: datetime) -> dict[int, State]:
     """By id, for After triggers that are neither complete nor held back."""
-    states: dict[int, State] = {}
-    for batch in db.batches(triggers):
+    sentence = _("It follows no run that ends before its start, %(time)s.")
+    states = {
+        each.pk: State("waiting", sentence % {"time": stamp(each.start_at)})
+        for each in triggers
+        if each.start_at > now
+    }
+    for batch in db.batches(each for each in triggers if each.pk not in states):
         by_trigger = _dependencies(batch)
         jobs = _upstream_jobs({each.job_key for its in by_trigger.values() for each in its})
         states |= {pk: _state(dependencies, jobs) for pk, dependencies in by_trigger.items()}
@@ -115,12 +120,13 @@ def _awaited(dependencies: list[Any]) -> tuple[str, list[str]]:
 
 def _hitch(job: Any, on: str) -> State | None:
     """Why this upstream job hasn't set the trigger off, or won't."""
+    paused = _("%(job)s is paused.") % {"job": job.key} if job.paused else ""
     if job.last_status in _DEAD_ENDS.get(on, ()):
         sentence = _("The last run of %(job)s, #%(run)s, didn't fire it: %(status)s.")
         values = {"job": job.key, "run": job.last_run_id, "status": label(job.last_status).lower()}
-        return State("waiting", sentence % values, execution_id=job.last_run_id)
-    if job.paused:
-        return State("waiting", _("%(job)s is paused.") % {"job": job.key})
+        return State("waiting", joined(sentence % values, paused), execution_id=job.last_run_id)
+    if paused:
+        return State("waiting", paused)
     if job.live_trigger is None and job.last_status != Status.RUNNING:
         return State("waiting", _("%(job)s has no fire to come.") % {"job": job.key})
     return None

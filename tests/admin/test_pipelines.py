@@ -10,7 +10,7 @@ from django_quartz.health import Cluster, job_statuses, selecting
 from django_quartz.models import Execution, JobDetail, Trigger
 from tests.admin.pages import url
 from tests.pipelines.steps import diamond, last_run, make_step, set_data
-from tests.support import START
+from tests.support import START, at
 
 pytestmark = pytest.mark.usefixtures("scheduler")
 
@@ -40,15 +40,20 @@ class TestWhyItIsntRunning:
         failed = last_run("c").pk
         assert state("d").execution_id == failed
         assert state("d").sentence.endswith(
-            "it has a success of etl.b, and waits for one of etl.c. "
+            "it has a success of etl.b, and waits for etl.c to succeed. "
             f"The last run of etl.c, #{failed}, didn't fire it: failed."
         )
 
-    @pytest.mark.parametrize("status", ["stopped", "abandoned", "vetoed"])
+    @pytest.mark.parametrize("status", ["stopped", "abandoned", "vetoed", "missed", "skipped"])
     def test_it_names_a_run_that_nothing_follows(self, status):
         top = diamond()[0]
         Execution.objects.create(job=top, job_key=top.key, status=status, scheduled_time=START)
         assert state("b").sentence.endswith(f"didn't fire it: {status}.")
+
+    def test_it_names_a_start_that_is_still_to_come(self):
+        make_step("a")
+        make_step("b").add_trigger(After("etl.a"), start_at=at(days=1))
+        assert state("b").sentence.startswith("It follows no run that ends before its start, 2027-01-05")
 
     def test_it_says_what_has_become_of_the_job_before_it(self):
         top = diamond()[0]
@@ -130,6 +135,8 @@ def test_a_run_shows_what_it_has_caused_that_hasnt_started(root, scheduler):
     chained = Trigger.objects.get(kind="chained")
     assert "After etl.a, for 2027-01-04" in root.open(url(chained.job, "change")).text
     assert root.open(url(chained, "change")).response.status_code == 200
+    call_command("quartz", "list", stdout=(output := StringIO()))
+    assert "After etl.a, for 2027-01-04" in output.getvalue()
 
 
 def test_deleting_a_job_names_those_that_follow_it(root):
@@ -140,7 +147,7 @@ def test_deleting_a_job_names_those_that_follow_it(root):
 class TestEditor:
     @pytest.fixture
     def blank(self, root):
-        make_step("a"), make_step("b")
+        make_step("a"), make_step("b"), make_step("x, y")
         return root.open(url("trigger", "add"), job=make_step("c").pk)
 
     @pytest.mark.parametrize(
@@ -151,6 +158,8 @@ class TestEditor:
                 {"kind": "after", "job_keys": "etl.a,\r\n\r\netl.b", "on": "failed"},
                 After("etl.a", "etl.b", on="failed"),
             ),
+            ({"kind": "after", "job_keys": "etl.x, y"}, After("etl.x, y")),
+            ({"kind": "after", "job_keys": "etl.a, etl.b\netl.x, y"}, After("etl.a", "etl.b", "etl.x, y")),
             ({"kind": "every", "interval": "5 min", "from_end": True}, Every(minutes=5, from_end=True)),
         ],
     )

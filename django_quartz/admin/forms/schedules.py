@@ -14,6 +14,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin.forms.times import read_instant, write_instant, write_time
+from django_quartz.models import JobDetail
 from django_quartz.models.fields import as_validation_error
 from django_quartz.schedules import After, At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
 from django_quartz.schedules.cron.parsing import read_expression
@@ -187,9 +188,10 @@ def read_zone(text: str) -> tzinfo:
 
 
 def _read_keys(text: str) -> list[str]:
-    """A name may have a comma in it, so lines come first."""
-    lines = text.splitlines()
-    keys = [line.strip(" ,") for line in lines] if len(lines) > 1 else text.split(",")
+    """A name may have a comma in it, so a line that is a job's key stays whole."""
+    lines = [line.strip(" ,") for line in text.splitlines()]
+    whole = {job.key for job in JobDetail.objects.with_keys(lines).only("group", "name")}
+    keys = [key for line in lines for key in ([line] if line in whole else line.split(","))]
     return [key for key in keys if key.strip()]
 
 

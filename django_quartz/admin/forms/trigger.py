@@ -15,7 +15,8 @@ from django_quartz.admin.forms.edit_form import EditForm
 from django_quartz.admin.forms.schedules import FIELD_NAMES, FIELDS_OF, ScheduleFields, text_field
 from django_quartz.models import Trigger
 from django_quartz.models.forecast import Fate
-from django_quartz.schedules import At, Every
+from django_quartz.models.linking import keys_to_follow
+from django_quartz.schedules import After, At, Every
 from django_quartz.validation import invalid
 
 _CONTROLS = ("paused", "unschedule", "reschedule")
@@ -118,6 +119,8 @@ class TimingForm(EditForm, ScheduleFields):
         trigger: Trigger = self.instance
         before = copy(trigger)
         self.apply()
+        if isinstance(trigger.schedule, After):
+            keys_to_follow(trigger, trigger.schedule)
         if trigger._state.adding:
             trigger.begin(now)
         else:

@@ -67,7 +67,9 @@ class List(Subcommand):
         row |= {"schedule": None}
         of_runs = state_of_runs(job, cluster)
         for trigger in job.triggers.all():
-            state, backfill = states[trigger.pk].state, states[trigger.pk].backfill
+            status = states[trigger.pk]
+            state = status.state
+            is_for_another_time = trigger.kind in (Trigger.Kind.CHAINED, Trigger.Kind.BACKFILL)
             # A trigger that doesn't wait for it, as a paused one, would hide a run that needs seeing to.
             is_untold = of_runs and of_runs.is_alarming and of_runs.execution_id != state.execution_id
             yield row | {
@@ -76,7 +78,7 @@ class List(Subcommand):
                 "status": state.name,
                 "next_fire_time": trigger.next_fire_time,
                 "previous_fire_time": trigger.previous_fire_time,
-                "schedule": (backfill or trigger.schedule).describe(),
+                "schedule": status.schedule if is_for_another_time else trigger.schedule.describe(),
                 "note": (_both(state, of_runs) if of_runs and is_untold else state.sentence) or None,
             }
         if if_bare:
