@@ -34,7 +34,7 @@ from django_quartz.store import live_runs
 from django_quartz.store.batch.writes import Finished
 from django_quartz.store.checkpoints import release_abandoned_processes
 from django_quartz.store.membership import end_orphans
-from django_quartz.store.thinning import thin_now
+from django_quartz.store.thinning import remove_bulky_triggers, take, thin_now
 from django_quartz.validation import suggestion
 
 __all__ = ["ManualScheduler"]
@@ -114,7 +114,7 @@ class ManualScheduler(Scheduler):
         history: dict[int, Execution] = {}
         while self._is_active and (moment := self._step(end)) <= end:
             self._pass_time(moment)
-            if self._dispatcher.to_thin and len(self._announcer.ids) >= _RUNS_BETWEEN_THINNINGS:
+            if self._dispatcher.leftovers and len(self._announcer.ids) >= _RUNS_BETWEEN_THINNINGS:
                 history |= self._take_history()
         self._pass_time(end)
         self._beat()
@@ -128,8 +128,8 @@ class ManualScheduler(Scheduler):
         for batch in db.batches(self._announcer.ids):
             runs |= Execution.objects.in_bulk(batch)
         self._announcer.ids.clear()
-        thin_now(self._dispatcher.to_thin)
-        self._dispatcher.to_thin.clear()
+        list(remove_bulky_triggers(take(self._dispatcher.leftovers.bulky_triggers)))
+        thin_now(take(self._dispatcher.leftovers.successes))
         return runs
 
     def _pass_time(self, until: datetime) -> None:

@@ -11,6 +11,8 @@ MAX_BYTES = 4096
 #: Of those, what is set aside to name the values that are left out, and the other notes on them.
 _NAMES_BYTES, _NOTES_BYTES = 600, 160
 _LONGEST_NAME = 40
+#: For the key of a copy, which a trigger's data may need even if nothing is left out.
+_KEY_BYTES = 80
 
 
 class Excerpt(NamedTuple):
@@ -34,7 +36,8 @@ def excerpt(job_text: str, trigger_text: str) -> Excerpt:
     """From the two maps as JSON. Callers may share what it returns, so they mustn't change it."""
     if len(job_text) + len(trigger_text) <= 2 * MAX_BYTES:
         whole = Excerpt(_masked_map(job_text), _masked_map(trigger_text))
-        if size_of(whole.job_data) + size_of(whole.trigger_data) <= MAX_BYTES:
+        size = _room_for("job", whole.job_data) + _room_for("trigger", whole.trigger_data)
+        if size + (_KEY_BYTES if whole.trigger_data else 0) <= MAX_BYTES:
             return whole
     return _smallest_values(job_text, trigger_text)
 
@@ -42,6 +45,11 @@ def excerpt(job_text: str, trigger_text: str) -> Excerpt:
 def read_map(text: str) -> dict[str, Any]:
     """Data that isn't a map fails its run, which the history shows. It mustn't fail the claim."""
     return {} if text == "{}" else as_map(json.loads(text))
+
+
+def _room_for(owner: str, data: dict[str, Any]) -> int:
+    """A row has the trigger's values twice: in `data` and in `trigger_data`."""
+    return size_of(data) * (2 if owner == "trigger" else 1)
 
 
 def _masked_map(text: str) -> dict[str, Any]:
@@ -52,7 +60,7 @@ def _masked_map(text: str) -> dict[str, Any]:
 def _smallest_values(job_text: str, trigger_text: str) -> Excerpt:
     given = {"job": read_map(job_text), "trigger": read_map(trigger_text)}
     entries = sorted(
-        (size_of({key: value}), owner, key) for owner in given for key, value in given[owner].items()
+        (_room_for(owner, {key: value}), owner, key) for owner in given for key, value in given[owner].items()
     )
     budget = MAX_BYTES - _NAMES_BYTES - _NOTES_BYTES
 
@@ -68,7 +76,7 @@ def _smallest_values(job_text: str, trigger_text: str) -> Excerpt:
 
     room, left_out = budget, []
     for _, owner, key in entries:
-        room -= size_of({key: kept[owner][key]}) if key in kept[owner] else MAX_BYTES
+        room -= _room_for(owner, {key: kept[owner][key]}) if key in kept[owner] else MAX_BYTES
         if room < 0:
             kept[owner].pop(key, None)
             left_out.append((owner, key))

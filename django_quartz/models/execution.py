@@ -169,7 +169,7 @@ class Execution(models.Model):
     ends_trigger = models.BooleanField(null=True)
     trigger_data = models.JSONField(_("trigger data"), default=dict)
     #: The target and the job data that the fire had, if schedule() has since given its job others.
-    #: In place of large data it has the key of a copy.
+    #: In place of large or secret data it has the key of a copy.
     superseded = models.JSONField(null=True)
     #: For a fire of an After trigger, the ids of the runs that it follows, by their jobs' keys.
     upstream = models.JSONField(null=True)
@@ -261,6 +261,10 @@ class Execution(models.Model):
         if work and "whole" in work:
             return {"target": work["target"], "data": read_copy(work["whole"])}
         return work
+
+    @property
+    def copy_keys(self) -> list[str]:
+        return [part["whole"] for part in (self.omissions, self.superseded) if part and "whole" in part]
 
     @property
     def log_is_cut(self) -> bool:

@@ -9,6 +9,7 @@ from django.db.models.functions import Cast
 
 from django_quartz.jobs.secret_values import SecretValues
 from django_quartz.jobs.values import as_map
+from django_quartz.models.data_copy import DataCopy
 from django_quartz.models.execution import Execution
 from django_quartz.models.job_detail import JobDetail
 
@@ -19,12 +20,17 @@ _TEXTS = ("reason", "error", "log")
 
 def masked_runs(runs: Collection[Execution]) -> list[Execution]:
     """Copies of whole rows, only to be shown."""
-    # A run's own copy of its job's data no longer says what the secrets were.
-    jobs = JobDetail.objects.filter(pk__in={run.job_id for run in runs if run.result is not None})
+    # A row no longer says what its data's secrets were, and its result may repeat one.
+    with_result = [run for run in runs if run.result is not None]
+    jobs = JobDetail.objects.filter(pk__in={run.job_id for run in with_result})
+    copies = DataCopy.objects.filter(key__in={key for run in with_result for key in run.copy_keys})
     of_jobs = dict(jobs.order_by().values_list("pk", Cast("data", TextField())))
+    of_copies = dict(copies.values_list("key", Cast("data", TextField())))
     shown = [copy(run) for run in runs]
     for run in shown:
-        secrets = SecretValues(of_jobs.get(run.job_id, "{}"))
+        secrets = SecretValues(
+            of_jobs.get(run.job_id, "{}"), *(of_copies.get(key, "{}") for key in run.copy_keys)
+        )
         secrets.add([getattr(run, name) for name in (*_DATA, "result")])
         for name in _SHOWN:
             setattr(run, name, secrets.masked(getattr(run, name)))

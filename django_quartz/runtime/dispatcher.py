@@ -8,6 +8,7 @@ from django.db import Error
 from django_quartz.db.faults import is_refusal
 from django_quartz.jobs.outcome import Instruction, Status, StopCause
 from django_quartz.models import Trigger
+from django_quartz.models.data_copy import store_copies
 from django_quartz.models.node import spare_threads
 from django_quartz.runtime.agenda import Agenda
 from django_quartz.runtime.agendas import Agendas, GroupAgenda
@@ -23,7 +24,7 @@ from django_quartz.store.claim.plan import plan_claim
 from django_quartz.store.ending import Ending, plan_batch
 from django_quartz.store.ending_afresh import end_runs
 from django_quartz.store.membership import Member
-from django_quartz.store.thinning import leaves_something
+from django_quartz.store.thinning import Leftovers
 
 _WATCH_EVERY = timedelta(seconds=5)
 #: Then the caller gets a turn, however much there is to skip.
@@ -58,8 +59,7 @@ class Dispatcher:
         self.in_doubt = False
         #: Hears that a run has a timeout, was asked to stop, or keeps its thread after its end.
         self.on_deadline: Callable[[], None] = lambda: None
-        #: The ids of jobs whose runs have left something to thin. Whoever does that takes them out.
-        self.to_thin: set[int] = set()
+        self.leftovers = Leftovers()
         self._watched_at: datetime | None = None
         self._write_batch = batch_writer(owns_connection=owns_connection)
 
@@ -242,6 +242,7 @@ class Dispatcher:
     def _write_together(self, agenda: Agenda, endings: list[EndingWrite], claims: list[Claim]) -> int:
         if not endings and not claims:
             return 0
+        store_copies((copy for claim in claims for copy in claim.copies), self._clock.now())
         was_in_doubt = self.in_doubt
         self.in_doubt = was_in_doubt or bool(claims)
         written = agenda.write(self._write_batch, endings, claims, self._clock.now())
@@ -275,8 +276,7 @@ class Dispatcher:
 
     def _release(self, run: Run, *, changed_what_is_due: bool) -> None:
         del self.runs[run.id]
-        if leaves_something(run.firing):
-            self.to_thin.add(run.firing.job_id or 0)
+        self.leftovers.note(run.firing)
         if run.holds_thread:
             self._lingering.append(run)
             self.on_deadline()

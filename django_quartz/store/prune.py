@@ -1,5 +1,6 @@
 """Removes what is older than HISTORY_DAYS, in transactions short enough not to delay a fire."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
@@ -7,7 +8,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from django.db import IntegrityError
-from django.db.models import BooleanField, Case, Exists, ExpressionWrapper, Max, OuterRef, Q, When
+from django.db.models import BooleanField, Case, Exists, ExpressionWrapper, OuterRef, Q, When
 from django.db.models.fields.json import KT
 
 from django_quartz import db
@@ -25,12 +26,13 @@ from django_quartz.models import (
 )
 from django_quartz.models.data_copy import IDLE_AFTER
 from django_quartz.models.execution import ExecutionQuerySet
-from django_quartz.models.querysets import PrimaryQuerySet
+from django_quartz.models.querysets import PrimaryQuerySet, equal_by_index
 from django_quartz.schedules import At
 from django_quartz.store import chain_upkeep
 
 #: How many ids one query finds.
 _PAGE = 10_000
+BEYOND_ANY_ID = 2**63 - 1
 #: On SQLite a transaction holds up the whole site, and a large row takes milliseconds to delete.
 #: So it deletes a batch in these steps, as far as it gets in this time.
 _SQLITE_STEPS = (25, 75, 100, 100, 100, 100)
@@ -68,7 +70,7 @@ def prune(before: datetime) -> Iterator[int]:
         for page in expired.candidates:
             for batch in db.batches(page):
                 yield from remove(expired, expired.among(batch))
-            if len(page) == _PAGE:
+            if len(page) in (0, _PAGE):
                 yield 0  # Looking is work too.
     chain_upkeep.unschedule_stranded()
 
@@ -76,6 +78,10 @@ def prune(before: datetime) -> Iterator[int]:
 def removable_runs() -> ExecutionQuerySet:
     """The runs that nothing still needs. Pruning by age and `keep_successes` both choose among these."""
     return Execution.objects.exclude(chain_upkeep.is_upstream_of_work_to_come())
+
+
+def newest_runs(job: int | OuterRef) -> ExecutionQuerySet:
+    return Execution.objects.filter(equal_by_index("job_id", job)).order_by("-job_id", "-pk")
 
 
 def _every_row(rows: PrimaryQuerySet[Any], lock: Callable[[list[int]], list[int]]) -> Expired:
@@ -146,25 +152,35 @@ def _thinnings() -> Expired:
 def _copies() -> Expired:
     its_run = Execution.objects.filter(pk=OuterRef("needed_by"))
     rows = DataCopy.objects.filter(~Exists(its_run), used_at__lt=db.now() - IDLE_AFTER)
-    return Expired(rows, map(_without_needed_copies, pages(rows, "id")), partial(lock_rows, DataCopy))
+    return Expired(rows, _unneeded_copies(rows), partial(lock_rows, DataCopy))
 
 
-def _without_needed_copies(ids: list[int]) -> list[int]:
-    """Notes on each of the others the last run that needs it, since finding that reads its job's history."""
-    unneeded = []
-    for batch in db.batches(ids):
-        copies = list(DataCopy.objects.filter(pk__in=batch).values_list("pk", "key", "job_id"))
-        runs = Execution.objects.filter(job__in={job_id for _, _, job_id in copies})
-        last_runs: dict[str, int] = {}
-        for column in ("omissions", "superseded"):
-            referring = runs.filter(**{f"{column}__has_key": "whole"})
-            last_runs |= referring.values_list(KT(f"{column}__whole")).annotate(Max("pk"))
-        for pk, key, _ in copies:
-            if key in last_runs:
-                DataCopy.objects.filter(pk=pk).update(needed_by=last_runs[key])
-            else:
-                unneeded.append(pk)
-    return unneeded
+def _unneeded_copies(idle: PrimaryQuerySet[DataCopy]) -> Iterator[list[int]]:
+    for page in pages(idle, "id"):
+        for batch in db.batches(page):
+            alike = defaultdict(list)
+            for copy in idle.filter(pk__in=batch).defer("data"):
+                alike[copy.job_id, copy.needed_by > 0].append(copy)
+            for copies in alike.values():
+                yield from _look_for_runs(copies, idle)
+
+
+def _look_for_runs(copies: list[DataCopy], idle: PrimaryQuerySet[DataCopy]) -> Iterator[list[int]]:
+    """Notes on each of one job's copies its last run, and in the end yields the ids of those with none.
+
+    A copy that has just been used has a recent run, and one that has lost its last can only have older ones.
+    So neither costs a reading of the whole history.
+    """
+    unfound = {copy.key: copy.pk for copy in copies}
+    before = max(copy.needed_by or BEYOND_ANY_ID for copy in copies)
+    runs = newest_runs(copies[0].job_id).values_list("pk", KT("omissions__whole"), KT("superseded__whole"))
+    while unfound and (page := list(runs.filter(pk__lt=before)[:_PAGE])):
+        for run_id, *keys in page:
+            for key in unfound.keys() & keys:
+                idle.filter(pk=unfound.pop(key)).update(needed_by=run_id)
+        before = page[-1][0]
+        yield []
+    yield list(unfound.values())
 
 
 def _proves_a_recent_fire(before: datetime) -> Q:

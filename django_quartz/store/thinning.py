@@ -1,4 +1,4 @@
-"""Removes the successes beyond a job's `keep_successes`, and spent retries that hold large data."""
+"""Removes the successes beyond a job's `keep_successes`, and spent triggers that hold large data."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -16,10 +16,18 @@ from django_quartz.jobs.outcome import Status
 from django_quartz.jobs.targets.registry import registry
 from django_quartz.models import Execution, JobDetail, Lookout, SpentFire, Thinning, Trigger
 from django_quartz.models.execution import ExecutionQuerySet
-from django_quartz.models.querysets import equal_by_index
 from django_quartz.schedules import At
 from django_quartz.store.firing import Firing
-from django_quartz.store.prune import Expired, lock_jobs_of_triggers, lock_rows, pages, removable_runs, remove
+from django_quartz.store.prune import (
+    BEYOND_ANY_ID,
+    Expired,
+    lock_jobs_of_triggers,
+    lock_rows,
+    newest_runs,
+    pages,
+    removable_runs,
+    remove,
+)
 
 #: How many of the runs that were looked at are looked at again, for successes that had to stay.
 _SECOND_LOOK = 500
@@ -28,7 +36,6 @@ _STRETCH = 10_000
 _LATEST_GAPS = 20
 #: With a reader of runs that hangs, which mustn't let the history grow for good.
 PATIENCE = timedelta(minutes=5)
-_BEYOND_ANY_ID = 2**63 - 1
 #: Unlike an equality, this doesn't lure a database from the job's index to that of the status.
 _SUCCEEDED = Q(status__endswith=Status.SUCCEEDED)
 
@@ -42,7 +49,7 @@ class Surplus(NamedTuple):
     skips_overlaps: bool
 
     def successes(self) -> ExecutionQuerySet:
-        return _newest(self.job_id).filter(_SUCCEEDED, pk__gt=self.after, pk__lt=self.before)
+        return newest_runs(self.job_id).filter(_SUCCEEDED, pk__gt=self.after, pk__lt=self.before)
 
     def runs(self) -> ExecutionQuerySet:
         """Oldest first. One that made good a failure stays as long as that does."""
@@ -50,13 +57,28 @@ class Surplus(NamedTuple):
         return self.successes().filter(Q(repeats_id=None) | ~Exists(failure)).reverse()
 
 
-def leaves_something(firing: Firing) -> bool:
-    """Whether this run's end is a reason to thin its job. Every run asks."""
-    return bool(firing.options.keep_successes) or (firing.attempt > 1 and _size(firing) > MAX_BYTES)
+class Leftovers:
+    """The ids of the jobs whose runs have left something to remove."""
+
+    def __init__(self) -> None:
+        self.successes: set[int] = set()
+        self.bulky_triggers: set[int] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self.successes or self.bulky_triggers)
+
+    def note(self, ended: Firing) -> None:
+        if ended.options.keep_successes:
+            self.successes.add(ended.job_id or 0)
+        if ended.attempt > 1 or ended.upstream:
+            size = len(ended.trigger_data_text) + (len(ended.job_data_text) if ended.is_superseded else 0)
+            if size > MAX_BYTES:
+                self.bulky_triggers.add(ended.job_id or 0)
 
 
-def _size(firing: Firing) -> int:
-    return len(firing.trigger_data_text) + (len(firing.job_data_text) if firing.is_superseded else 0)
+def take(job_ids: set[int]) -> list[int]:
+    """Empties a set to which another thread may be adding."""
+    return [job_ids.pop() for _ in range(len(job_ids))]
 
 
 def limited_jobs() -> Iterator[list[int]]:
@@ -76,7 +98,7 @@ def find_surplus(job_ids: Collection[int], looked_until: dict[int, int]) -> Iter
     for job_id, its in options.items():
         by_limit[its.keep_successes or 0].append(job_id)
     for keep, ids in by_limit.items():
-        one_too_many = Subquery(_newest(OuterRef("pk")).values("pk")[keep : keep + 1])
+        one_too_many = Subquery(newest_runs(OuterRef("pk")).values("pk")[keep : keep + 1])
         jobs = JobDetail.objects.alias(run=one_too_many).filter(pk__in=ids, run__isnull=False)
         for job_id in jobs.ids():
             yield from _surplus_of(job_id, keep, options[job_id].overlap == "skip", looked_until)
@@ -87,7 +109,7 @@ def _surplus_of(
 ) -> Iterator[Surplus | None]:
     """Goes back through the job's runs, a stretch at a time."""
     floor = _id_before(job_id, looked_until[job_id], _SECOND_LOOK) if job_id in looked_until else 0
-    before = _BEYOND_ANY_ID
+    before = BEYOND_ANY_ID
     while before > floor + 1:
         after = _id_before(job_id, before, _STRETCH, floor)
         stretch = Surplus(job_id, after, before, skips)
@@ -116,13 +138,9 @@ def _options_of(job_ids: Collection[int]) -> dict[int, JobOptions]:
     return limited
 
 
-def _newest(job: int | OuterRef) -> ExecutionQuerySet:
-    return Execution.objects.filter(equal_by_index("job_id", job)).order_by("-job_id", "-pk")
-
-
 def _id_before(job_id: int, run_id: int, count: int, floor: int = 0) -> int:
     """Between it and `run_id` the job has `count` runs, or fewer if it is `floor`."""
-    earlier = _newest(job_id).filter(pk__gt=floor, pk__lt=run_id)[count : count + 1].ids()
+    earlier = newest_runs(job_id).filter(pk__gt=floor, pk__lt=run_id)[count : count + 1].ids()
     return earlier[0] if earlier else floor
 
 
@@ -191,20 +209,19 @@ def _remember(job_id: int, ids: list[int]) -> None:
     )
 
 
-def remove_bulky_retries(job_ids: Collection[int]) -> Iterator[int]:
-    """Each has a copy of its fire's data. Once it has fired, its run says all that it did."""
-    sizes = (Coalesce(Length(Cast(column, TextField())), 0) for column in Trigger.bulky_fields)
-    fired = Trigger.objects.filter(
-        kind__in=(Trigger.Kind.RETRY, Trigger.Kind.RECOVERY), next_fire_time=None, times_fired__gt=0
-    )
-    rows = fired.alias(size=next(sizes) + next(sizes)).filter(size__gt=MAX_BYTES)
-    for batch in db.batches(rows.filter(job__in=job_ids).ids()):
-        yield from remove(Expired(rows, iter(()), lock_jobs_of_triggers), batch)
+def remove_bulky_triggers(job_ids: Collection[int]) -> Iterator[int]:
+    """A retry or a chained fire has a copy of its trigger's data. Once it has fired, its run says it all."""
+    data, superseded = (Coalesce(Length(Cast(name, TextField())), 0) for name in Trigger.bulky_fields)
+    kinds = Trigger.Kind.RETRY, Trigger.Kind.RECOVERY, Trigger.Kind.CHAINED
+    fired = Trigger.objects.filter(kind__in=kinds, next_fire_time=None, times_fired__gt=0)
+    rows = fired.alias(size=data + superseded).filter(size__gt=MAX_BYTES)
+    for jobs in db.batches(job_ids):
+        for batch in db.batches(rows.filter(job__in=jobs).ids()):
+            yield from remove(Expired(rows, iter(()), lock_jobs_of_triggers), batch)
 
 
 def thin_now(job_ids: Collection[int]) -> None:
     """For a caller whose receivers have heard of every run, and that has no other fires to make way for."""
     for batch in db.batches(job_ids):
-        list(remove_bulky_retries(batch))
         for surplus in filter(None, find_surplus(batch, {})):
             list(remove_surplus(surplus, unless=unread_by_alerts()))

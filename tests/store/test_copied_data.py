@@ -6,9 +6,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from django_quartz import Every, job, schedule
+from django_quartz import After, Cron, Every, job, schedule
 from django_quartz.jobs.secrets import MASK
 from django_quartz.models import DataCopy, Execution, Node, Trigger
+from django_quartz.models.masked_runs import masked_runs
 from django_quartz.store.membership import end_orphans
 from django_quartz.store.prune import prune
 from tests.support import START, at, make_job, statuses
@@ -82,21 +83,30 @@ def test_data_of_nearly_4_kb_is_kept_whole(scheduler):
     ],
     ids=["tiny keys", "huge keys", "wide letters", "masks that are longer", "nested"],
 )
-def test_data_of_any_shape_stays_within_4_kb(scheduler, data):
-    make_job(data=data).run_now()
+@pytest.mark.parametrize("owner", ["job", "trigger"])
+def test_data_of_any_shape_stays_within_4_kb(scheduler, data, owner):
+    make_job(data=data if owner == "job" else {}).run_now(data if owner == "trigger" else {})
     [run] = scheduler.run_due()
     assert len(stored(run)) <= 4096
     assert run.left_out
     assert len(run.data) + run.left_out_count == len(data)
 
 
-def test_no_credential_is_copied_into_data_or_what_the_trigger_overrides(scheduler):
+@pytest.mark.parametrize("size", [1900, 2000, 2030, 3900])
+def test_a_triggers_values_count_for_both_of_their_columns(scheduler, size):
+    make_job().run_now({"text": "x" * size, "token": "t"})
+    [run] = scheduler.run_due()
+    assert len(stored(run)) <= 4096
+
+
+def test_no_credential_is_copied_into_the_row(scheduler):
     data = {"password": "of-job", "db": {"url": "postgres://app:of-job@db/shop"}}
     make_job(looks, data=data).run_now({"password": "of-trigger"})
     [run] = scheduler.run_due()
     assert run.data == {"password": MASK, "db": {"url": f"postgres://app:{MASK}@db/shop"}}
     assert run.job_data == run.data
     assert "of-job" not in stored(run)
+    assert "of-trigger" not in stored(run)
     run.run_again()
     scheduler.run_due()
     assert seen == [data | {"password": "of-trigger"}] * 2
@@ -162,7 +172,8 @@ def test_run_again_gets_the_data_that_its_trigger_had(scheduler, change):
     assert seen == [WHOLE] * 2
 
 
-def test_superseded_work_keeps_its_large_data_out_of_the_row_and_still_has_it(scheduler):
+@pytest.mark.parametrize("data", [WHOLE, {"api_key": "sk-12345"}], ids=["large", "secret"])
+def test_superseded_work_keeps_its_data_out_of_the_row_and_still_has_it(scheduler, data):
     @job(retries=1)
     def replaces_itself(context):
         seen.append(dict(context.data))
@@ -171,7 +182,7 @@ def test_superseded_work_keeps_its_large_data_out_of_the_row_and_still_has_it(sc
             context.checkpoint(cursor=7)
             raise RuntimeError
 
-    schedule(replaces_itself, START, name="n", data=WHOLE)
+    schedule(replaces_itself, START, name="n", data=data)
     first, retry = scheduler.advance(minutes=1)
     list(prune(at(days=-1)))
     scheduler.advance(days=1)
@@ -181,8 +192,8 @@ def test_superseded_work_keeps_its_large_data_out_of_the_row_and_still_has_it(sc
     scheduler.run_due()
     retry.run_again()
     scheduler.run_due()
-    assert seen == [WHOLE] + [WHOLE | {"cursor": 7}] * 4
-    assert all(len(stored(run)) < 1000 for run in Execution.objects.all())
+    assert seen == [data] + [data | {"cursor": 7}] * 4
+    assert all(len(row) < 1000 and "sk-" not in row for row in map(stored, Execution.objects.all()))
 
 
 def test_a_copy_goes_with_the_last_run_that_needs_it(scheduler):
@@ -195,6 +206,67 @@ def test_a_copy_goes_with_the_last_run_that_needs_it(scheduler):
     assert DataCopy.objects.count() == 2
     list(prune(at(days=1)))
     assert [list(copy.data) for copy in DataCopy.objects.all()] == [["new"]]
+
+
+def test_a_copy_stays_for_an_older_run_and_for_a_newer_one(scheduler):
+    detail = make_job()
+
+    def run():
+        detail.run_now({"token": "same"})
+        return scheduler.run_due()[0]
+
+    def copies_without(*runs):
+        Execution.objects.filter(pk__in=[each.pk for each in runs]).delete()
+        scheduler.advance(hours=1)
+        list(prune(at(days=-1)))
+        return DataCopy.objects.count()
+
+    first, second = run(), run()
+    assert (copies_without(), copies_without(second)) == (1, 1)
+    third = run()
+    assert (copies_without(first), copies_without(third)) == (1, 0)
+
+
+def test_pruning_finds_a_copys_run_without_reading_the_whole_history(scheduler, monkeypatch):
+    monkeypatch.setattr("django_quartz.store.prune._PAGE", 2)
+    detail = make_job()
+    for data in ({"token": "old"}, *[{}] * 10):
+        detail.run_now(data)
+    oldest, *_ = scheduler.advance(hours=1)
+    list(prune(at(days=-1)))
+    oldest.delete()
+    detail.run_now({"token": "new"})
+    scheduler.advance(hours=1)
+    with CaptureQueriesContext(connection) as queries:
+        list(prune(at(days=-1)))
+    assert sum("whole" in query["sql"] for query in queries) == 2
+    assert [copy.data for copy in DataCopy.objects.all()] == [{"token": "new"}]
+
+
+def test_a_chained_fire_leaves_no_copy_in_its_trigger(scheduler):
+    first = make_job(name="first")
+    first.add_trigger(Every(seconds=1))
+    make_job(looks).add_trigger(After(first.key), data=WHOLE)
+    scheduler.advance(seconds=2)
+    assert seen == [WHOLE] * 3
+    assert (Trigger.objects.count(), DataCopy.objects.count()) == (2, 1)
+
+
+def test_a_backfills_runs_share_one_copy(scheduler):
+    trigger = make_job(looks).add_trigger(Cron("0 * * * *"), data=WHOLE)
+    trigger.backfill(at(days=-1), at(days=-1, hours=2))
+    scheduler.run_due()
+    assert seen[:3] == [WHOLE] * 3
+    assert DataCopy.objects.count() == 1
+
+
+def test_a_result_that_repeats_its_triggers_secret_is_shown_without_it(scheduler):
+    @job
+    def repeats(token):
+        return f"Used {token}"
+
+    make_job(repeats).run_now({"token": "sk-12345"})
+    assert [run.result for run in masked_runs(scheduler.run_due())] == [f"Used {MASK}"]
 
 
 def test_a_copy_that_a_claim_is_about_to_use_is_not_pruned(scheduler):
@@ -217,8 +289,8 @@ def test_a_run_can_end_after_its_job_and_its_copy_are_gone(scheduler):
     assert statuses(scheduler.run_due()) == ["succeeded"]
 
 
-def test_small_data_costs_a_claim_no_query(scheduler):
-    make_job(data={"token": "a"}).run_now({"password": "b"})
+def test_a_jobs_data_and_a_triggers_ordinary_data_cost_a_claim_no_query(scheduler):
+    make_job(data=WHOLE).run_now({"author": "b"})
     with CaptureQueriesContext(connection) as queries:
         assert statuses(scheduler.run_due()) == ["succeeded"]
     assert not [

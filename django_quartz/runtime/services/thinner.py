@@ -17,8 +17,9 @@ from django_quartz.store.thinning import (
     PATIENCE,
     find_surplus,
     limited_jobs,
-    remove_bulky_retries,
+    remove_bulky_triggers,
     remove_surplus,
+    take,
     unread_by_alerts,
 )
 
@@ -64,13 +65,13 @@ class Thinner:
         return has_worked
 
     def _is_round_due(self) -> bool:
-        return bool(self._dispatcher.to_thin) and time.monotonic() >= self._next_round
+        return bool(self._dispatcher.leftovers) and time.monotonic() >= self._next_round
 
     def _round(self) -> _Steps:
         self._next_round, began = time.monotonic() + _SECONDS_BETWEEN_ROUNDS, time.thread_time()
-        noted = self._dispatcher.to_thin
-        for batch in db.batches([noted.pop() for _ in range(len(noted))]):
-            yield from (True for _ in remove_bulky_retries(batch))
+        leftovers = self._dispatcher.leftovers
+        yield from (True for _ in remove_bulky_triggers(take(leftovers.bulky_triggers)))
+        for batch in db.batches(take(leftovers.successes)):
             yield from self._thin(batch)
         # A job costs about the same however many runs it loses. So with many jobs, rounds get rarer.
         rest = min(_REST_FACTOR * (time.thread_time() - began), _MOST_SECONDS_OF_REST)
@@ -95,7 +96,7 @@ class Thinner:
         for surplus in found:
             yield from (True for _ in remove_surplus(surplus, unless=unheard))
             if surplus.runs().filter(unheard)[:1].ids():
-                self._dispatcher.to_thin.add(surplus.job_id)
+                self._dispatcher.leftovers.successes.add(surplus.job_id)
 
     def _maybe_unheard(self) -> Q:
         """The runs that a receiver may want even when this node's announcer has got as far as now."""

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from django_quartz.jobs.outcome import FAILURES, Status
+from django_quartz.models import DataCopy
 from django_quartz.store.firing import Firing
 
 #: Values by column name.
@@ -36,6 +37,8 @@ class Claim(NamedTuple):
     #: The run that it starts, still without its id.
     firing: Firing | None
     misfired: bool
+    #: What the executions refer to, and so must be stored first.
+    copies: list[DataCopy]
 
     @property
     def overlap_lock(self) -> int | None:

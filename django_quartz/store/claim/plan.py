@@ -71,7 +71,8 @@ def _claim(due: Due, reading: Reading, node: Member, now: datetime, full_since: 
     # After a misfire, what runs is a later fire than the one that was waited for.
     due_at = step.run.time if step.run and step.missed else due.due_at
     running = _running_execution(due, due_at, firing, node, now)
-    running["ends_trigger"] = step.following is None
+    data, copies = data_columns(firing, due.job_id)
+    running.update(data, ends_trigger=step.following is None)
     executions = []
     if step.missed:
         missed = _not_run(running, Status.MISSED, f"{describe_missed(step.missed)}: {why_missed}.")
@@ -88,7 +89,7 @@ def _claim(due: Due, reading: Reading, node: Member, now: datetime, full_since: 
 
     # A backlog that runs fire by fire is one misfire, which is told at its end.
     misfired = bool(why_missed) and not (step.following and _is_misfire(due, step.following, node, judged_at))
-    return Claim(trigger, due.job_id, due.job_version, executions, firing if runs else None, misfired)
+    return Claim(trigger, due.job_id, due.job_version, executions, firing if runs else None, misfired, copies)
 
 
 def _before_the_wait(
@@ -258,7 +259,6 @@ def _running_execution(due: Due, due_at: datetime, firing: Firing, node: Member,
         "retry_after": _retry_after(firing),
         "in_process": firing.options.process,
         "upstream": firing.upstream,
-        **data_columns(firing, due.job_id, now),
         "overlap_lock": firing.overlap_lock,
         "refire_count": 0,
         "error": "",
