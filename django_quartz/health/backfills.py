@@ -34,7 +34,7 @@ class BackfillProgress(NamedTuple):
 
     def state(self, backfill: Trigger, as_a_trigger: State) -> State:
         counts = {"done": f"{self.done:,}", "total": f"{self.total:,}"}
-        so_far = _("Fires done: %(done)s of %(total)s.") % counts
+        so_far = _("Backfill fires done: %(done)s of %(total)s.") % counts
         if backfill.is_live:
             coming = (
                 _("The next is for %(time)s.") % {"time": stamp(self.next_time)} if self.next_time else ""

@@ -29,7 +29,7 @@ def test_it_lists_the_fires_and_then_queues_and_logs_them(root, scheduler, trigg
     progress = page.submit()
 
     assert "Queued 2 fires." in progress.text
-    assert "Fires done: 0 of 2. The next is for 2027-01-01 02:00:00 UTC." in progress.text
+    assert "Backfill fires done: 0 of 2. The next is for 2027-01-01 02:00:00 UTC." in progress.text
     assert "<b>" not in page.html + progress.html
     assert "backfill from 2027-01-01 00:00:00 UTC" in LogEntry.objects.first().change_message
     assert times(scheduler.advance(hours=1)) == [night(1), night(1), night(3)]
@@ -48,7 +48,7 @@ def test_its_page_and_its_job_s_follow_it_to_its_end(root, scheduler, trigger):
     assert "Without success 0" in text
     scheduler.advance(hours=1)
     text = root.open(url(its_backfill())).text
-    assert "Complete 3 / 3 Fires done: 3 of 3." in text
+    assert "Complete 3 / 3 Backfill fires done: 3 of 3." in text
     assert "Without success 1" in text
     assert "Fires without success 2027-01-01 02:00:00 UTC AssertionError" in text
     assert "Cancel the backfill" not in text
@@ -112,7 +112,7 @@ def test_asking_and_cancelling_take_the_right_to_operate(staff, scheduler, trigg
     operator = staff("view_trigger", "operate_jobdetail")
     assert "no backfill is under way" in operator.press(trigger, "cancel").text
     assert (
-        "Cancelled 0 / 3 Fires done: 0 of 3. The rest won't run."
+        "Cancelled 0 / 3 Backfill fires done: 0 of 3. The rest won't run."
         in operator.press(its_backfill(), "cancel").text
     )
     assert times(scheduler.advance(days=1)) == [night(5)]

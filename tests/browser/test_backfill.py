@@ -21,7 +21,7 @@ def test_a_backfill_is_listed_asked_for_followed_and_cancelled(page):
         page.get_by_role("button", name="Run 4 fires").dblclick()
 
         status = page.get_by_role("region", name="Status")
-        expect(status).to_contain_text("Fires done: 0 of 4.")
+        expect(status).to_contain_text("Backfill fires done: 0 of 4.")
         scheduler.run_due()
         expect(status.get_by_role("progressbar")).to_have_attribute("value", "1")
         page.get_by_role("button", name="Cancel the backfill").click()

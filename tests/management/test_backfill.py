@@ -56,7 +56,7 @@ def test_list_shows_its_progress_until_the_command_that_it_names_cancels_it(sche
     output = backfill("--from", "2027-01-01", "--to", "2027-01-01", key="sales.report:tokyo")
     row = quartz("list", "--json")[1]
     assert row["schedule"] == "Backfill of “tokyo”"
-    assert row["note"] == "Fires done: 0 of 3. The next is for 2026-12-31 17:00:00 UTC."
+    assert row["note"] == "Backfill fires done: 0 of 3. The next is for 2026-12-31 17:00:00 UTC."
     quartz(*shlex.split(output.split("`")[3])[1:])
     assert scheduler.run_due() == []
 

@@ -16,7 +16,9 @@ from django_quartz.models import JobDetail
 class JobForm(EditForm):
     stop_execution = forms.BooleanField(
         label=_("Stop execution"),
-        help_text=_("Saving asks every run of this job to stop, cancels its retries and pauses it."),
+        help_text=_(
+            "Saving asks every run of this job to stop, cancels its retries and backfills, and pauses it."
+        ),
         required=False,
     )
     target = forms.ChoiceField(
@@ -29,7 +31,7 @@ class JobForm(EditForm):
         fields = ("paused", "name", "group", "description", "durable", *OPTION_NAMES)
         widgets = {"description": forms.Textarea({"rows": 2, "class": "vLargeTextField"})}
         help_texts = {
-            "paused": _("No trigger fires. A run that has started goes on."),
+            "paused": _("No trigger fires. A run or a backfill that has started goes on."),
             "overlap": _("What a fire does while this job is running."),
             "persist_data": _("Store what a run changes in the job's data."),
             "recover": _("Run again what was lost with its node."),
