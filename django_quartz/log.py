@@ -1,7 +1,7 @@
 """The app's loggers, and which of their records Django's mail handlers get.
 
 A record about one run has its `execution_id`, and the record of an alert has its `alert`. Every handler
-gets both, except that a mail handler gets neither this way: alerts/mail.py hands it the alerts.
+gets both, except that a mail handler gets neither this way: alerts/recipients.py hands it the alerts.
 """
 
 import logging
@@ -11,8 +11,11 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
-from django.utils.log import AdminEmailHandler
+from django.utils.log import AdminEmailHandler, RequireDebugTrue
+
+from django_quartz.mail import send_aside
 
 # Under "django", where Django's default logging mails errors to the admins.
 logger = logging.getLogger("django.quartz")
@@ -62,27 +65,53 @@ def announcing() -> Iterator[None]:
 
 
 def mail_handlers(name: str) -> list[AdminEmailHandler]:
+    return [handler for handler in _handlers(name) if isinstance(handler, AdminEmailHandler)]
+
+
+def is_only_mailed() -> bool:
+    """Whether without DEBUG our records reach no console or file, as with Django's default logging."""
+    return all(
+        isinstance(handler, AdminEmailHandler)
+        or any(isinstance(each, RequireDebugTrue) for each in handler.filters)
+        for handler in _handlers(logger.name)
+    )
+
+
+def _handlers(name: str) -> list[logging.Handler]:
     """Those that this logger's records reach."""
     handlers = []
     each: logging.Logger | None = logging.getLogger(name)
     while each:
-        handlers += [handler for handler in each.handlers if isinstance(handler, AdminEmailHandler)]
+        handlers += each.handlers
         each = each.parent if each.propagate else None
     return list(dict.fromkeys(handlers))
 
 
 def limit_mail(record: logging.LogRecord) -> bool:
     """A filter for loggers, which drops nothing. It works on each record, as LOGGING may be applied anew."""
-    if record.levelno >= logging.ERROR and not _is_for_mail(record):
-        record.is_for_mail = False
-        for handler in mail_handlers(record.name):
-            handler.addFilter(_passes_to_mail)
+    if record.name in (_DISPATCH, _TASKS) and not _is_announcing.get():
+        return True
+    if handlers := [each for each in mail_handlers(record.name) if record.levelno >= each.level]:
+        record.is_for_mail = _is_for_mail(record)
+        for handler in handlers:
+            handler.addFilter(_Gate(handler))
     return True
 
 
+@dataclass(frozen=True)
+class _Gate:
+    """A mail handler's last filter. It stops all our records, and itself sends those that are for mail."""
+
+    handler: AdminEmailHandler
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_for_mail = getattr(record, "is_for_mail", None)
+        if is_for_mail:
+            send_aside(self.handler, record)
+        return is_for_mail is None
+
+
 def _is_for_mail(record: logging.LogRecord) -> bool:
-    if record.name in (_DISPATCH, _TASKS) and not _is_announcing.get():
-        return True
     if record.name == logger.name and any(isinstance(each, AdminEmailHandler) for each in logger.handlers):
         return True  # The project has asked for just these.
     if record.name == _TASKS or hasattr(record, "execution_id") or hasattr(record, "alert"):
@@ -92,10 +121,6 @@ def _is_for_mail(record: logging.LogRecord) -> bool:
         return False
     quiet_until[kind] = now + SECONDS_BETWEEN_LIKE_MAILS
     return True
-
-
-def _passes_to_mail(record: logging.LogRecord) -> bool:
-    return getattr(record, "is_for_mail", True)
 
 
 def _kind_of(record: logging.LogRecord) -> str:

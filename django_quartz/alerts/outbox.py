@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, Q
 
 from django_quartz import db
-from django_quartz.alerts.recipients import HOURLY, recipients
+from django_quartz.alerts.recipients import is_hourly, recipients
 from django_quartz.log import SECONDS_BETWEEN_LIKE_MAILS, logger
 from django_quartz.models import Alert, Delivery, Node
 
@@ -33,7 +33,7 @@ def post(changes: Iterable[Change], node_id: int, now: datetime) -> None:
     everyone = list(recipients())
     deliveries = []
     for change in changes:
-        audience = [name for name in everyone if change.resolved_at is None or name not in HOURLY]
+        audience = [name for name in everyone if change.resolved_at is None or not is_hourly(name)]
         spared = _spare_those_behind(change.alert) if change.is_reopening else ()
         deliveries += [_new(change, name, audience, node_id, now) for name in audience if name not in spared]
     Delivery.objects.bulk_create(deliveries, batch_size=50)
@@ -71,7 +71,7 @@ def take(node_id: int, room: dict[str, int]) -> list[Delivery]:
 
 def settle(delivery: Delivery, *, has_arrived: bool) -> None:
     row, now = Delivery.objects.filter(pk=delivery.pk, is_done=False), db.now()
-    if has_arrived and delivery.recipient in HOURLY:
+    if has_arrived and is_hourly(delivery.recipient):
         quiet_until = now + timedelta(seconds=SECONDS_BETWEEN_LIKE_MAILS)
         row.update(is_done=True, is_under_way=False, due_at=quiet_until)
     elif has_arrived:
@@ -92,7 +92,7 @@ def next_due(after: datetime) -> datetime | None:
 
 def _new(change: Change, recipient: str, audience: list[str], node_id: int, now: datetime) -> Delivery:
     alert = change.alert
-    topic = (change.topic or alert.subject) if recipient in HOURLY else f"{alert.kind} {alert.subject}"
+    topic = (change.topic or alert.subject) if is_hourly(recipient) else f"{alert.kind} {alert.subject}"
     return Delivery(
         alert_id=alert.pk,
         resolved_at=change.resolved_at,
@@ -109,7 +109,7 @@ def _spare_those_behind(alert: Alert) -> set[str]:
     """To those who haven't heard that it resolved, it stays open. So flapping builds no backlog."""
     waiting = Delivery.objects.filter(alert=alert.pk, is_done=False).order_by("pk")
     last = {row[0]: row for row in waiting.values_list("recipient", "pk", "resolved_at")}
-    spared = {name for name in HOURLY if name in last}
+    spared = {name for name in last if is_hourly(name)}
     for name, pk, resolved_at in last.values():
         if resolved_at and Delivery.objects.filter(pk=pk, is_under_way=False).delete()[0]:
             spared.add(name)
@@ -122,7 +122,7 @@ def _claim(delivery: Delivery, node_id: int, now: datetime) -> bool:
     if alert is None:
         _delete(delivery)
         return False
-    if delivery.recipient not in HOURLY:  # A late mail should say that all is well again.
+    if not is_hourly(delivery.recipient):  # A late mail should say that all is well again.
         alert.resolved_at = delivery.resolved_at
         alert.resolution = alert.resolution if alert.resolved_at else ""
     unchanged = Delivery.objects.filter(pk=delivery.pk, tries=delivery.tries, is_done=False)
@@ -144,7 +144,7 @@ def _end_quiet_hour(sent: Delivery) -> None:
 
 def _hand_on(orphan: Delivery, present: Collection[str], node_id: int, now: datetime) -> None:
     """Its receiver went with its node. Those that have come since may stand in its place, renamed."""
-    heirs = [name for name in present if name not in orphan.audience and name not in HOURLY]
+    heirs = [name for name in present if name not in orphan.audience and not is_hourly(name)]
 
     def hand_on() -> None:
         alert = Alert.objects.filter(pk=orphan.alert_id).locked().first()

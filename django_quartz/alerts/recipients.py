@@ -1,4 +1,4 @@
-"""Who is told of alerts: the log, the admins' mail, and each receiver of the signal on its own."""
+"""Who is told of alerts: the log, and each mail handler and each receiver of the signal on its own."""
 
 import logging
 from collections.abc import Callable
@@ -6,17 +6,16 @@ from functools import partial
 from typing import Any
 
 from django.urls import reverse
+from django.utils.log import AdminEmailHandler
 
-from django_quartz.alerts.mail import send_or_raise
 from django_quartz.db import private
 from django_quartz.health import stamp
 from django_quartz.log import alert_logger, logger, mail_handlers
+from django_quartz.mail import send_or_raise
 from django_quartz.models import Alert, Delivery
 from django_quartz.signals import alert_changed
 from django_quartz.terminal import printable
 
-#: These hear only of openings, and of one an hour for a subject.
-HOURLY = ("log", "mail")
 _MAX_HEADLINE = 300
 _COMMANDS = {
     Alert.Kind.FAILING: "quartz history",
@@ -27,14 +26,22 @@ _COMMANDS = {
 
 def recipients() -> dict[str, Callable[[Alert], object]]:
     """By a name that is the same on every node."""
-    found: dict[str, Callable[[Alert], object]] = {"log": _log, "mail": _mail}
+    calls: list[tuple[str, Callable[[Alert], object]]] = [("log", _log)]
+    calls += [("mail", partial(_mail, handler)) for handler in mail_handlers(alert_logger.name)]
     for receiver, call in private.receivers_of(alert_changed, Alert):
         named = receiver if hasattr(receiver, "__qualname__") else type(receiver)
-        name = f"{named.__module__}.{named.__qualname__}"[-200:]
+        calls.append((f"{named.__module__}.{named.__qualname__}"[-200:], partial(_signal, call)))
+    found = {}
+    for name, call in calls:
         while name in found:
             name += "+"
-        found[name] = partial(_signal, call)
+        found[name] = call
     return found
+
+
+def is_hourly(recipient: str) -> bool:
+    """Whether it hears only of openings, and of one an hour for a subject."""
+    return recipient.rstrip("+") in ("log", "mail")
 
 
 def deliver(delivery: Delivery) -> bool:
@@ -59,10 +66,11 @@ def _log(alert: Alert) -> None:
         alert_logger.handle(_record(alert))
 
 
-def _mail(alert: Alert) -> None:
-    if alert_logger.isEnabledFor(logging.ERROR):
-        for handler in mail_handlers(alert_logger.name):
-            send_or_raise(handler, _record(alert))
+def _mail(handler: AdminEmailHandler, alert: Alert) -> None:
+    record = _record(alert)
+    if alert_logger.isEnabledFor(logging.ERROR) and alert_logger.filter(record):
+        record.is_for_mail = None  # Our own filter has just barred it from mail handlers.
+        send_or_raise(handler, record)
 
 
 def _record(alert: Alert) -> logging.LogRecord:

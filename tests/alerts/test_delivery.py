@@ -62,13 +62,13 @@ def test_a_mail_that_the_server_turned_away_goes_once_it_is_back_even_after_a_re
     assert not Delivery.objects.exists()
 
 
-@pytest.mark.filterwarnings("error:::django_quartz.alerts.mail")
+@pytest.mark.filterwarnings("error:::django_quartz.mail")
 def test_a_server_that_never_answers_is_hung_up_on_and_tried_again(scheduler, smtp, monkeypatch):
-    monkeypatch.setattr("django_quartz.alerts.mail._TIMEOUT", 0.05)
+    monkeypatch.setattr("django_quartz.mail._TIMEOUT", 0.05)
     smtp.answers.clear()
     make_job(flaky).run_now()
     scheduler.run_due()
-    monkeypatch.setattr("django_quartz.alerts.mail._TIMEOUT", 30)
+    monkeypatch.setattr("django_quartz.mail._TIMEOUT", 30)
     smtp.answers.set()
     scheduler.advance(minutes=1)
     [mail] = smtp.mails
@@ -170,6 +170,20 @@ def test_a_server_and_a_receiver_that_hang_hold_up_no_fire_and_no_other_alert(ma
     wait_until(lambda: len(smtp.mails) == len(told) == 2)
 
 
+def test_a_listeners_error_holds_up_no_fire_while_the_server_hangs(make_scheduler, smtp, monkeypatch):
+    monkeypatch.setattr("django_quartz.mail._SECONDS_TO_WAIT", 0)
+    monkeypatch.setattr("django_quartz.mail._TIMEOUT", None)
+    smtp.answers.clear()
+    node = make_scheduler(threads=1, misfire_threshold=3600)
+    node.add_listener(Clumsy())
+    node.start()
+    make_job().add_trigger(Every(seconds=0.01, repeat=2))
+    wait_until(lambda: Execution.objects.filter(status="succeeded").count() == 3)
+    smtp.answers.set()
+    [mail] = wait_until(lambda: smtp.mails)
+    assert "Clumsy.job_was_executed failed" in mail["Subject"]
+
+
 def test_a_failure_just_before_the_only_node_stops_is_told(make_scheduler, mailoutbox):
     make_job(flaky).run_now()
     node = make_scheduler(once=True)
@@ -228,6 +242,31 @@ def test_a_projects_own_mail_handler_is_used_and_tried_again(scheduler, add_hand
     smtp.refuses = False
     scheduler.advance(minutes=1)
     assert ["URGENT" in mail["Subject"] for mail in smtp.mails] == [True]
+
+
+@pytest.mark.parametrize("name", ["django.quartz.alerts", ""])
+def test_a_mail_handler_that_is_down_neither_stops_nor_repeats_anothers_mail(
+    scheduler, add_handler, mailoutbox, name
+):
+    class Down(AdminEmailHandler):
+        def send_mail(self, *args, **kwargs):
+            raise OSError("down")
+
+    add_handler(name, Down())
+    make_job(flaky).run_now()
+    scheduler.advance(minutes=1)
+    assert len(mailoutbox) == 1
+
+
+def test_a_filter_on_the_alerts_logger_applies_to_the_mail(scheduler, monkeypatch, mailoutbox):
+    logger = logging.getLogger("django.quartz.alerts")
+    monkeypatch.setattr(
+        logger, "filters", [*logger.filters, lambda record: "noisy" not in record.alert.subject]
+    )
+    for name in ("noisy", "vital"):
+        make_job(flaky, name).run_now()
+    scheduler.run_due()
+    assert ["vital" in mail.subject for mail in mailoutbox] == [True]
 
 
 def test_a_listener_and_a_receiver_that_raise_on_each_run_send_one_mail_each(scheduler, mailoutbox, caplog):

@@ -74,6 +74,14 @@ def test_a_node_that_is_killed_while_mailing_is_lost_and_its_mail_is_not(start, 
     assert len(smtp.mails) == 2  # One an hour for a machine whose nodes keep dying.
 
 
+def test_failures_are_printed_beside_a_logging_setting_that_leaves_django_alone(start_node, smtp):
+    make_job(flaky).run_now()
+    logging = {"version": 1, "disable_existing_loggers": False, "loggers": {"shop": {"level": "INFO"}}}
+    node = start_node("--once", apps=["tests.alerts"], LOGGING=logging, DEBUG=False, **smtp.settings)
+    assert node.wait() == 0
+    assert node.output.count("Job DEFAULT.job failed") == 1
+
+
 def test_a_listener_that_raises_in_each_runs_process_sends_one_mail(start, smtp):
     node = start(LISTENERS=["tests.alerts.jobs.Clumsy"])
     make_job(flaky, data={"fail": False}, process=True).add_trigger(Every(seconds=0.1))

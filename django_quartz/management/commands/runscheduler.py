@@ -19,7 +19,7 @@ from django_quartz.db import sessions
 from django_quartz.errors import SchedulerError
 from django_quartz.jobs.listeners import SchedulerListener
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.log import logger
+from django_quartz.log import is_only_mailed, logger
 from django_quartz.management.run_lines import RunLines
 from django_quartz.models import JobDetail, Trigger
 from django_quartz.runtime.scheduler import Scheduler
@@ -169,7 +169,7 @@ def _problems_on_console() -> Iterator[None]:
     """Django's default logging prints nothing without DEBUG, which would hide every traceback."""
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
-    if not settings.DEBUG and not settings.LOGGING:
+    if not settings.DEBUG and (not settings.LOGGING or is_only_mailed()):
         logger.addHandler(handler)
     try:
         yield
