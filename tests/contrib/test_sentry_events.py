@@ -6,7 +6,7 @@ import sentry_sdk
 from django.db import transaction
 
 from django_quartz import JobExecutionError, JobStopped, job
-from django_quartz.models import Execution
+from django_quartz.models import Execution, JobDetail
 from tests.contrib.with_sentry.jobs import misbehaves
 from tests.support import ended, make_job, statuses
 
@@ -129,6 +129,28 @@ def test_no_event_has_data_or_secrets_but_each_has_the_frames_and_the_breadcrumb
     assert raised(failure)["value"] == "Refused ••••••••"
     assert raised(failure)["stacktrace"]["frames"][-1]["function"] == "leaks"
     assert "Logging in with ••••••••" in [crumb["message"] for crumb in failure["breadcrumbs"]["values"]]
+
+
+def test_an_error_of_the_schedulers_own_has_no_variables(watched, sent, monkeypatch):
+    def fail(job_text, trigger_text):
+        raise RuntimeError
+
+    monkeypatch.setattr("django_quartz.store.claim.data.excerpt", fail)
+    make_job(fails, data={"password": PASSWORD}).run_now()
+    watched.run_due()
+    [event] = sent
+    assert raised(event)["stacktrace"]["frames"][-1]["function"] == "fail"
+    assert PASSWORD not in json.dumps(event)
+
+
+def test_no_event_has_the_parameters_of_the_schedulers_queries(watched, sent):
+    """Version 3's Django integration notes them by default, and they have any job's data."""
+    for table, value in ((JobDetail._meta.db_table, PASSWORD), ("shop_customer", CUSTOMER)):
+        sentry_sdk.add_breadcrumb(category="query", message=f"UPDATE {table} …", data={"db.params": [value]})
+    logging.getLogger("shop").error("Later")
+    assert PASSWORD not in json.dumps(sent)
+    assert CUSTOMER in json.dumps(sent)
+    sentry_sdk.get_isolation_scope().clear_breadcrumbs()
 
 
 def test_a_run_leaves_no_tag_behind(watched, sent):

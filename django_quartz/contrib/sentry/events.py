@@ -67,7 +67,14 @@ def _tag(scope: sentry_sdk.Scope, job_key: str, trigger_key: str, run_id: int, a
         scope.set_tag(f"quartz.{name}", str(value)[:200])  # Sentry refuses a longer one.
 
 
-def _scrub(secrets: SecretValues, event: Any, _hint: Any) -> Any:
+def drop_our_parameters(event: Any) -> None:
+    """From the breadcrumbs of queries on our tables, which may have written any job's data."""
+    for crumb in event.get("breadcrumbs", {}).get("values", ()):
+        if crumb.get("category") == "query" and "django_quartz_" in str(crumb.get("message")):
+            crumb.pop("data", None)
+
+
+def drop_variables(event: Any) -> None:
     """A job's parameters are its data, and our own frames hold all of it."""
     if "exception" not in event and "type" not in event:
         # Or the SDK would add the current stack, with its variables, after this.
@@ -76,6 +83,10 @@ def _scrub(secrets: SecretValues, event: Any, _hint: Any) -> Any:
         for each in event.get(section, {}).get("values", ()):
             for frame in (each.get("stacktrace") or {}).get("frames", ()):
                 frame.pop("vars", None)
+
+
+def _scrub(secrets: SecretValues, event: Any, _hint: Any) -> Any:
+    drop_variables(event)
     return _hidden(event, secrets) if secrets else event
 
 

@@ -23,10 +23,15 @@ _started: list["SentryPlugin"] = []
 
 
 @add_global_event_processor
-def _drop_repeats(event: Any, hint: Any) -> Any:
-    """Sentry's logging integration would make a second event of each failure."""
+def _screen(event: Any, hint: Any) -> Any:
+    """For every event of this process, also those from outside a run."""
     record = (hint or {}).get("log_record")
-    return None if _started and record and repeats_a_failure(record) else event
+    if record and _started and repeats_a_failure(record):
+        return None  # Sentry's logging integration would make a second event of each failure.
+    if record and record.name.startswith(logger.name):
+        events.drop_variables(event)
+    events.drop_our_parameters(event)
+    return event
 
 
 class SentryPlugin(SchedulerPlugin):
