@@ -32,7 +32,7 @@ _CREDENTIAL = re.compile(
     r"(?:pass ?(?:word|wd|phrase|code)|pswd|pwd|secret|token|credential|cookie|authori[sz]ation|dsn)s?\b"
     rf"|\b{_KINDS_OF_KEY} ?keys?\b|(?:api|access|private|secret)keys?\b"
     r"|\b(?:creds|jwt|bearer|otp|totp|sessionid|conn(?:ection)? ?str(?:ing)?)\b"
-    r"|\b(?:(?:db|smtp|ftp|user)?pass|pw|o?auth|authentication)$"
+    r"|\b(?:(?:db|smtp|ftp|user)?pass|pw|o?auth|auth headers?|authentication)$"
 )
 _LOOKS_ALIKE = re.compile(
     rf"(?:\b|next){_CURSORS} ?tokens?\b|\b{_COUNTS} (?:new )?tokens?\b|\b{_OTHER_PASSES} pass$"
@@ -58,6 +58,7 @@ _IN_TEXT = re.compile(
     r"""://[^\s/:@\["]*+:(?!\d+[/?#,])((?:(?!://)[^\s@"])++(?:@[^\s@/",]*+){0,5})@"""
     r"|://([\w-]{20,}+|•[•\d]++)@"
     r"|://(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w•/-]+)"
+    r"|\bBearer ([\w.~+/=-]{16,}+|•[•\d]++)"
     r"|BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+((?:[^\s-]|\s++(?!-----)|-(?!----))++)"
 )
 _NAME_IN_TEXT = re.compile(

@@ -5,7 +5,7 @@ import pytest
 import sentry_sdk
 from django.db import transaction
 
-from django_quartz import JobExecutionError, JobStopped, job
+from django_quartz import Cron, JobExecutionError, JobStopped, job
 from django_quartz.models import Execution, JobDetail
 from tests.contrib.with_sentry.jobs import misbehaves
 from tests.support import ended, make_job, statuses
@@ -129,6 +129,16 @@ def test_no_event_has_data_or_secrets_but_each_has_the_frames_and_the_breadcrumb
     assert raised(failure)["value"] == "Refused ••••••••"
     assert raised(failure)["stacktrace"]["frames"][-1]["function"] == "leaks"
     assert "Logging in with ••••••••" in [crumb["message"] for crumb in failure["breadcrumbs"]["values"]]
+
+
+def test_a_secret_that_is_an_everyday_word_spoils_no_tag_or_monitor(watched, sent):
+    data = {"credentials": {"user": "backup", "realm": "production"}}
+    make_job(fails, "backup", data=data).add_trigger(Cron("0 * * * *"), name="t")
+    watched.run_due()
+    begun, failure, ended = sent
+    assert begun["monitor_slug"] == ended["monitor_slug"]
+    assert failure["tags"]["quartz.job"] == "DEFAULT.backup"
+    assert {each["environment"] for each in sent} == {"production"}
 
 
 def test_an_error_of_the_schedulers_own_has_no_variables(watched, sent, monkeypatch):

@@ -12,7 +12,7 @@ CREDENTIALS = """
     api_keys APIKeys myapikey stripe_key Authorization authorisation Proxy-Authorization auth basic_auth
     private_key privateKey private_key_pem access_key signing_key credentials credentials_json creds
     cookie Set-Cookie cookies dsn SENTRY_DSN jwt bearer connection_string sessionid next_api_token
-    Ocp-Apim-Subscription-Key page_access_token authorization_header
+    Ocp-Apim-Subscription-Key page_access_token authorization_header authHeader
 """
 EVERYDAY = """
     key keys sort_key cache_key primary_key public_key idempotency_key s3_key job_key keyword monkey turkey
@@ -46,6 +46,7 @@ def test_everyday_data_and_cursors_are_shown():
         "https://%@example.com/repo.git",
         "https://hooks.slack.com/services/%",
         "Server=db;User Id=ann;Password=%;",
+        "curl -H 'Authorization: Bearer %' https://example.com/",
         "sync --password % --all",
         '{"user": "ann", "password": "%"}',
         "Account(user='ann', password='%')",

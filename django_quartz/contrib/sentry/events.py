@@ -11,6 +11,9 @@ from django_quartz.jobs.secret_values import SecretValues
 from django_quartz.models import Execution
 from django_quartz.runtime.hooks import FailedRun
 
+#: What Sentry files an event by.
+_LABELS = ("environment", "release", "server_name", "platform", "level", "logger")
+
 
 class RunTimedOut(Exception):
     pass
@@ -87,7 +90,12 @@ def drop_variables(event: Any) -> None:
 
 def _scrub(secrets: SecretValues, event: Any, _hint: Any) -> Any:
     drop_variables(event)
-    return _hidden(event, secrets) if secrets else event
+    if not secrets or event.get("type") == "check_in":
+        return event
+    # A user name among credentials may also be the job's name, or the environment's.
+    hidden = _hidden(event, secrets) | {name: event[name] for name in _LABELS if name in event}
+    our_tags = {name: tag for name, tag in event.get("tags", {}).items() if name.startswith("quartz.")}
+    return hidden | {"tags": hidden.get("tags", {}) | our_tags}
 
 
 def _hidden(value: Any, secrets: SecretValues, depth: int = 0) -> Any:
