@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Exists, Min, OuterRef, Q
+from django.db.models import Exists, Min, OuterRef, QuerySet
 
 from django_quartz.alerts.ledger import Ledger
 from django_quartz.alerts.subjects import JOB_COLUMNS, Code, Subject
@@ -59,21 +59,24 @@ def _expectations(code: Code) -> Iterator[tuple[Subject, float]]:
         own = jobs.filter(expect_every__gt=0, expect_every__lt=_MOST_SECONDS)
         for seconds, *job in own.filter(durable=True).values_list("expect_every", *JOB_COLUMNS):
             yield code.subject(*job), seconds
-        for target, seconds in (
-            own.filter(_is_unfinished()).values_list("target").annotate(Min("expect_every"))
-        ):
-            yield Subject(code.path(target)), seconds
+        for unfinished in _unfinished(own):
+            for target, seconds in unfinished.values_list("target").annotate(Min("expect_every")):
+                yield Subject(code.path(target)), seconds
     if of_code:
         jobs = jobs.filter(expect_every=None)
         # Unlike a bare flag, IN can use the index on every database.
         for job in jobs.filter(durable__in=[True], target__in=of_code).values_list(*JOB_COLUMNS):
             yield code.subject(*job), of_code[job[-1]]
         for target, seconds in of_code.items():
-            if jobs.filter(_is_unfinished(), target=target).exists():
+            if any(each.exists() for each in _unfinished(jobs.filter(target=target))):
                 yield Subject(code.path(target)), seconds
 
 
-def _is_unfinished() -> Q:
-    """Of a job that isn't durable, nothing is expected once it has had its last run."""
+def _unfinished(jobs: QuerySet[JobDetail]) -> list[QuerySet[JobDetail]]:
+    """Of a job that isn't durable, nothing is expected once it has had its last run.
+
+    Joined by OR, the two would have PostgreSQL read every trigger.
+    """
+    jobs = jobs.filter(durable__in=[False])
     will_fire = Exists(Trigger.objects.filter(job=OuterRef("pk"), paused=False).live())
-    return Q(durable__in=[False]) & (Q(will_fire) | Q(pk__in=Execution.objects.running().values("job")))
+    return [jobs.filter(will_fire), jobs.filter(pk__in=Execution.objects.running().values("job"))]
