@@ -40,7 +40,7 @@ def schedule(target: object, when: When, **arguments: Unpack[ScheduleArguments])
     named = NamedJob.from_arguments({**arguments, "target": target, "when": when}, local_now())
     calendar = arguments.get("calendar")
     # Most names are new, and a transaction would double the time until the job starts.
-    if calendar is None and not named.trigger.is_chained and takes_one_statement():
+    if calendar is None and not named.trigger.runs_after_others and takes_one_statement():
         with suppress(ValidationError):  # That it would never fire is no fault if it replaces its like.
             if trigger := _insert(named):
                 return trigger
@@ -48,7 +48,7 @@ def schedule(target: object, when: When, **arguments: Unpack[ScheduleArguments])
     def put() -> Trigger:
         named.trigger.calendar = Calendar.objects.hold(calendar)
         trigger = _put(named)
-        if trigger.is_chained and trigger.is_live:
+        if trigger.runs_after_others and trigger.is_live:
             link(trigger)
         return trigger
 
@@ -70,7 +70,7 @@ def schedule_many(items: Iterable[Mapping[str, Any]]) -> int:
             chained = []
             for batch in spool.batches(calendars):
                 _put_batch(batch)
-                chained += [named.job.key for named in batch if named.trigger.is_chained]
+                chained += [named.job.key for named in batch if named.trigger.runs_after_others]
                 shorten_query_log()
             for key in chained:  # Last, since the jobs that they follow may be among the items.
                 _link_named(key)
@@ -89,7 +89,7 @@ def unschedule(name: str, group: str = "DEFAULT") -> bool:
 def _link_named(key: str) -> None:
     job = JobDetail.objects.with_keys([key]).get()
     for trigger in job.triggers.live().filter(name=job.name):
-        if trigger.is_chained:
+        if trigger.runs_after_others:
             try:
                 link(trigger)
             except ValidationError as error:

@@ -46,7 +46,7 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
         except ValidationError as error:
             words = _("No more fires, and it can't be rescheduled as it is. %(why)s")
             return Preview(description, [], now, zone, words % {"why": error.messages[0]})
-    if trigger.is_chained:
+    if trigger.runs_after_others:
         return Preview(description, [], now, zone, _("It has no times of its own."))
     if trigger.paused_since:
         remark = _("If it were rescheduled and resumed:") if remark else _("If it were resumed:")

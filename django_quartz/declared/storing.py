@@ -54,7 +54,7 @@ def create_jobs(batch: Sequence[Declaration]) -> dict[str, str]:
     stored = [trigger for job, triggers in new if job.pk for trigger in triggers]
     update_history(stored)
     for trigger in stored:
-        if trigger.is_chained:
+        if trigger.runs_after_others:
             link(trigger)
     return faults | {job.key: f"There is already a job {job.key}." for job, _ in new if job.pk is None}
 

@@ -102,7 +102,7 @@ class Cluster:
         if not able:
             return self._lack_of_nodes(trigger.job)
         run = self._lock_on(trigger.job)
-        if run and not trigger.is_chained:
+        if run and not trigger.runs_after_others:
             return self._waiting_for(run, trigger)
         if trigger.counted_from and (own := self._own_run_or_retry(trigger)):
             return own

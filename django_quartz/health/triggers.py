@@ -58,7 +58,7 @@ def trigger_statuses(triggers: Iterable[Trigger], cluster: Cluster) -> list[Trig
     triggers = list(triggers)
     completed = completed_states([each for each in triggers if not each.is_live], cluster)
     states = completed | {each.pk: _live_state(each, cluster) for each in triggers if each.is_live}
-    following = [each for each in triggers if each.is_chained and states[each.pk] == _WAITING]
+    following = [each for each in triggers if each.runs_after_others and states[each.pk] == _WAITING]
     states |= waiting_states(following, cluster.now)
     backfills = read_progress([each for each in triggers if each.is_backfill])
     statuses = []

@@ -49,7 +49,7 @@ def check_backfillable(trigger: Trigger) -> None:
     if not trigger.is_regular:
         message = _("%(trigger)s has no schedule (%(kind)s). Backfill one of its job's regular triggers.")
         raise ValidationError(message % names)
-    if trigger.is_chained:
+    if trigger.runs_after_others:
         message = _("%(trigger)s has no times of its own. Backfill %(jobs)s, and it follows for each time.")
         raise ValidationError(message % {**names, "jobs": ", ".join(_first_steps(trigger))})
     if trigger.counts_from_end:

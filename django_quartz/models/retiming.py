@@ -196,7 +196,7 @@ class TriggerRetiming(TriggerTiming):
     def _follow_limits(self, before: Self, now: datetime) -> None:
         """Follows a new end, and then another calendar or `on_excluded`."""
         edits = self.edits().keys()
-        if self.is_chained:
+        if self.runs_after_others:
             self._valid_timeline()
         if "end_at" in edits:
             timeline = self._under(self.timeline(), before.calendar, before.on_excluded)

@@ -100,7 +100,7 @@ class TriggerTiming(EditableModel):
         return isinstance(self.schedule, Every) and self.schedule.repeat is not None
 
     @property
-    def is_chained(self) -> bool:
+    def runs_after_others(self) -> bool:
         """Whether other jobs' runs fire it, so that it has no times of its own."""
         return isinstance(self.schedule, After)
 
@@ -256,7 +256,7 @@ class TriggerTiming(EditableModel):
                 self.regained = fire
             self.next_fire_time, self.next_nominal_time = fire or (None, None)
             self.due_at = None
-        if fire or (self.is_chained and not self.unscheduled):
+        if fire or (self.runs_after_others and not self.unscheduled):
             self.completed_at = None
         elif self.completed_at is None:
             self.completed_at = now
@@ -287,7 +287,7 @@ class TriggerTiming(EditableModel):
         return timeline
 
     def _first_fire(self, not_before: datetime) -> Fire | None:
-        if self.is_chained:
+        if self.runs_after_others:
             return self._valid_timeline().first()
         start = None if self.is_one_off else not_before
         if self.end_at is None or self.end_at >= self.start_at:

@@ -123,7 +123,7 @@ class Trigger(TriggerRetiming):
     @property
     def has_fixed_times(self) -> bool:
         """Whether its schedule alone says when it fires, so that it can be backfilled."""
-        return self.is_regular and not (self.is_chained or self.counts_from_end)
+        return self.is_regular and not (self.runs_after_others or self.counts_from_end)
 
     @property
     def is_backfill(self) -> bool:
@@ -282,7 +282,7 @@ class Trigger(TriggerRetiming):
             raise NameTaken(f"{self.job.key} already has a trigger named {self.name!r}.") from error
         update_history([self])
         may_follow_others = is_new or changes.keys() & {"schedule", "completed_at", "retired"}
-        if may_follow_others and self.is_chained and self.is_live and not self.retired:
+        if may_follow_others and self.runs_after_others and self.is_live and not self.retired:
             link(self)
         holds = {name: changes[name] for name in ("paused", "retired") if name in changes}
         if holds:

@@ -2,27 +2,26 @@
 
 import json
 import math
-from datetime import datetime, timedelta
-
-from django.db.models import Q
+from datetime import datetime
 
 from django_quartz.jobs.options import JobOptions
 from django_quartz.jobs.outcome import Status, delay_if_interrupted
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import Execution, Trigger
+from django_quartz.models import Trigger
 from django_quartz.models.execution import describe_missed
 from django_quartz.models.repeats import repeated_run
-from django_quartz.models.timing import ON_EXCLUDED, due_time
-from django_quartz.schedules import At, Fire, Missed, Step, Timeline, schedule_from_text
+from django_quartz.models.timing import due_time
+from django_quartz.schedules import Fire, Step
 from django_quartz.store.batch.writes import Claim, Columns
 from django_quartz.store.claim import backfill
 from django_quartz.store.claim.data import data_columns
 from django_quartz.store.claim.due import Due, Reading
+from django_quartz.store.claim.step import choose_step
 from django_quartz.store.firing import Firing, Origin
 from django_quartz.store.membership import Member
 
-_RUNNING, _REGULAR, _RECOVERY = Status.RUNNING.value, Trigger.Kind.REGULAR.value, Trigger.Kind.RECOVERY.value
-_BACKFILL = Trigger.Kind.BACKFILL.value
+_RUNNING = Status.RUNNING.value
+_RECOVERY, _BACKFILL = Trigger.Kind.RECOVERY.value, Trigger.Kind.BACKFILL.value
 
 
 def plan_claim(
@@ -53,17 +52,7 @@ def _claim(due: Due, reading: Reading, node: Member, now: datetime, full_since: 
     if due.overrides:
         options = options.overridden_by(due.overrides)
     pending = Fire(due.next_fire_time, due.next_nominal_time)
-    may_skip = options.overlap == "skip" and due.original_time is None
-    # A fire inside a run is skipped however late we see it, so it isn't a misfire.
-    in_run = _run_at(due.job_id, pending.time, full_since) if may_skip else None
-    judged_at = _before_the_wait(due, pending, options, node, full_since, now) if full_since else now
-    if not (in_run or due.original_time) and _is_misfire(due, pending, node, judged_at):
-        threshold = timedelta(seconds=node.config.misfire_threshold)
-        judged_at = min(judged_at, backfill.misfire_time(due, reading, threshold, judged_at))
-    step, why_missed = _step(due, pending, reading, node, pending.time if in_run else judged_at)
-    if may_skip and step.run and step.run != pending:
-        in_run = _run_at(due.job_id, step.run.time, full_since)
-
+    step, why_missed, in_run, misfired = choose_step(due, pending, options, reading, node, now, full_since)
     runs = step.run is not None and not in_run
     trigger = _moved_trigger(due, step, runs, now)
     origin = reading.origins[due.parent_id] if due.parent_id else _own_origin(due, trigger)
@@ -80,30 +69,10 @@ def _claim(due: Due, reading: Reading, node: Member, now: datetime, full_since: 
     if runs:
         executions.append(running)
     elif step.run:
-        during = (
-            "during run #{} of this job, or its wait for a slot"
-            if full_since
-            else "during run #{} of this job"
-        )
-        executions.append(_not_run(running, Status.SKIPPED, f"Fell due {during.format(in_run)}."))
-
-    # A backlog that runs fire by fire is one misfire, which is told at its end.
-    misfired = bool(why_missed) and not (step.following and _is_misfire(due, step.following, node, judged_at))
+        or_its_wait = ", or its wait for a slot" if full_since else ""
+        reason = f"Fell due during run #{in_run} of this job{or_its_wait}."
+        executions.append(_not_run(running, Status.SKIPPED, reason))
     return Claim(trigger, due.job_id, due.job_version, executions, firing if runs else None, misfired, copies)
-
-
-def _before_the_wait(
-    due: Due, pending: Fire, options: JobOptions, node: Member, full_since: datetime, now: datetime
-) -> datetime:
-    """When the fire would have started but for its group's limit. Its lateness is judged as of then."""
-    if options.overlap == "wait" and not due.original_time and _is_misfire(due, pending, node, now):
-        runs = Execution.objects.filter(job=due.job_id, started_at__isnull=False).order_by("-id")
-        ends = runs.values_list("finished_at", flat=True)
-        end_of_its_time = ends.filter(started_at__lte=pending.time).first()
-        # It fell due during a run of its own job, and would have waited for that job's runs anyway.
-        if end_of_its_time and end_of_its_time > pending.time:
-            return max(full_since, ends.first() or now)
-    return max(full_since, pending.time)
 
 
 def _work(due: Due) -> tuple[str, str]:
@@ -112,65 +81,6 @@ def _work(due: Due) -> tuple[str, str]:
         return due.job_target, due.job_data_text
     superseded = json.loads(due.superseded_text)
     return superseded["target"], json.dumps(superseded["data"])
-
-
-def _step(due: Due, pending: Fire, reading: Reading, node: Member, now: datetime) -> tuple[Step, str]:
-    """The step, and after a misfire, why fires are missed."""
-    if due.original_time:  # It repeats a fire, however late.
-        return Step(pending, None, None), ""
-    if due.counted_from:
-        return _step_from_end(due, pending, reading, node, now)
-    late = now - pending.time
-    if (
-        late > node.config.history
-        and due.kind == _REGULAR
-        and isinstance(schedule_from_text(due.schedule_text), At)
-    ):
-        why = "it is older than the history, so it can't be told from one that has already run"
-        return Step(None, Missed(pending.time, pending.time, 1, True), None), why
-    if _is_misfire(due, pending, node, now):
-        return _timeline(due, reading).settle_misfire(pending, now, due.misfire), _why_misfired(due, late)
-    # Triggers that fall due together are often alike.
-    times = due.schedule_text, due.start_at, due.end_at, due.calendar_id, due.on_excluded, due.carry, pending
-    if times not in reading.steps:
-        reading.steps[times] = Step(pending, None, _timeline(due, reading).after(pending.time))
-    return reading.steps[times], ""
-
-
-def _step_from_end(
-    due: Due, pending: Fire, reading: Reading, node: Member, now: datetime
-) -> tuple[Step, str]:
-    """However late it is, only one fire is due. The next is the earliest that its ending could leave."""
-    start = max(now, pending.time)
-    following = _timeline(due._replace(start_at=start), reading).after(start)
-    if not _is_misfire(due, pending, node, now):
-        return Step(pending, None, following), ""
-    why = _why_misfired(due, now - pending.time)
-    if due.misfire == Trigger.Misfire.SKIP:
-        return Step(None, Missed(pending.time, pending.time, 1, True), following), why
-    return Step(pending, None, following), why
-
-
-def _why_misfired(due: Due, late: timedelta) -> str:
-    rounded = timedelta(seconds=round(late.total_seconds()))
-    return f"the trigger was {rounded} late, and its policy is {due.misfire}"
-
-
-def _timeline(due: Due, reading: Reading) -> Timeline:
-    if due.on_excluded not in ON_EXCLUDED:
-        raise ValueError(f"on_excluded={due.on_excluded!r} isn't known to this release.")
-    return Timeline(
-        schedule=schedule_from_text(due.schedule_text),
-        start_at=due.start_at,
-        end_at=due.end_at,
-        calendar=reading.calendars[due.calendar_id].stored_rules if due.calendar_id else None,
-        on_excluded=due.on_excluded,
-        carry=due.carry,
-    )
-
-
-def _is_misfire(due: Due, fire: Fire, node: Member, now: datetime) -> bool:
-    return (now - fire.time).total_seconds() - due.jitter > node.config.misfire_threshold
 
 
 def _moved_trigger(due: Due, step: Step, runs: bool, now: datetime) -> Columns:
@@ -279,15 +189,3 @@ def _retry_after(firing: Firing) -> float | None:
 def _not_run(running: Columns, status: Status, reason: str) -> Columns:
     times = {"started_at": None, "finished_at": running["started_at"]}
     return running | times | {"status": status.value, "reason": reason, "overlap_lock": None}
-
-
-def _run_at(job_id: int, instant: datetime, full_since: datetime | None) -> int | None:
-    """The id of the run of this job that `instant` fell inside. A run's wait for a slot is part of it."""
-    begun = Q(started_at__lte=instant) | Q(scheduled_time=instant, started_at__isnull=False)
-    if full_since and full_since <= instant:
-        begun |= Q(due_at__lte=instant, started_at__isnull=False)
-    runs = Execution.objects.filter(begun, job=job_id).order_by("-id")
-    run_id, finished_at, trigger_id = runs.values_list("id", "finished_at", "trigger").first() or (None,) * 3
-    is_inside = run_id and (finished_at is None or finished_at > instant)
-    # Behind a backfill's run a fire waits, or a long backfill would cost the job all its regular fires.
-    return run_id if is_inside and not backfill.is_of_backfill(trigger_id) else None

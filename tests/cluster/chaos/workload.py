@@ -60,7 +60,7 @@ class Workload:
         self._resume()
         self.last = soon(1).replace(microsecond=0)
         for trigger in Trigger.objects.regular().exclude(job__group="once"):
-            if not trigger.is_chained:
+            if not trigger.runs_after_others:
                 trigger.end_at = self.last
                 trigger.save()
 
