@@ -59,7 +59,7 @@ class DispatchLoop:
             self._wakes.put(None)
 
     def run_changed(self) -> None:
-        if not self._gathering or not self._dispatcher.has_busy_thread:
+        if not self._gathering or not self._dispatcher.has_new_run_going:
             self._wakes.put(None)
 
     def close(self) -> None:
@@ -127,7 +127,7 @@ class DispatchLoop:
         if gather:
             self._gathering = True
             self._sleep(0)  # Wakes from before the gathering say nothing of the whole batch.
-            self._sleep(_GATHER_SECONDS if dispatcher.has_busy_thread else 0)
+            self._sleep(_GATHER_SECONDS if dispatcher.has_new_run_going else 0)
             self._gathering = False
             return
         seconds = [

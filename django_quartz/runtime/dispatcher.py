@@ -55,6 +55,7 @@ class Dispatcher:
         self.runs: dict[int, Run] = {}
         #: Runs that are stored, but whose thread is still logging their failure.
         self._lingering: list[Run] = []
+        self._new_runs: list[Run] = []
         #: A claim may have committed without our hearing of it. The next poll finds out.
         self.in_doubt = False
         #: Hears that a run has a timeout, was asked to stop, or keeps its thread after its end.
@@ -75,16 +76,16 @@ class Dispatcher:
         return self.busy_threads < self._capacity()
 
     @property
-    def has_busy_thread(self) -> bool:
-        """Every worker asks after each run. The run that started last is the likeliest to go on."""
-        for run in reversed([*self._lingering, *self.runs.values()]):  # noqa: SIM110
+    def has_new_run_going(self) -> bool:
+        """Whether one that the last turn started holds its thread. Every worker asks after each run."""
+        for run in reversed(self._new_runs):  # noqa: SIM110
             if run.holds_thread:
                 return True
         return False
 
     @property
     def is_empty(self) -> bool:
-        return not (self.runs or self.in_doubt or self.has_busy_thread)
+        return not (self.runs or self.in_doubt or self.busy_threads)
 
     @property
     def has_ended_runs(self) -> bool:
@@ -108,6 +109,7 @@ class Dispatcher:
     def dispatch(self, *, claim_until: datetime | None, read_until: datetime) -> int:
         """Stores what has ended and starts what is due by `claim_until`. Returns how many it started."""
         self._lingering = [run for run in self._lingering if run.holds_thread]
+        self._new_runs = []
         ended = [run for run in self.runs.values() if run.ending]
         # A run that ends from now on keeps its place, or the node would have more claims than threads.
         idle = sum(not run.holds_thread for run in ended) - len(self.runs) - len(self._lingering)
@@ -271,6 +273,7 @@ class Dispatcher:
     def _start(self, run: Run) -> None:
         self._launch(run)
         self.runs[run.id] = run
+        self._new_runs.append(run)
         if run.firing.options.timeout is not None:
             self.on_deadline()
 
