@@ -10,7 +10,7 @@ from django_quartz.jobs.outcome import Instruction, Status, StopCause
 from django_quartz.models import Trigger
 from django_quartz.models.data_copy import store_copies
 from django_quartz.models.node import spare_threads
-from django_quartz.runtime.agenda import Agenda
+from django_quartz.runtime.agenda import AT_ONCE, Agenda
 from django_quartz.runtime.agendas import Agendas, GroupAgenda
 from django_quartz.runtime.run import Run
 from django_quartz.runtime.services.announcer import Announcer
@@ -26,6 +26,8 @@ from django_quartz.store.ending_afresh import end_runs
 from django_quartz.store.membership import Member
 from django_quartz.store.thinning import Leftovers
 
+#: A run that began this long before the latest isn't expected to end with it.
+_NEW_FOR = timedelta(milliseconds=25)
 _WATCH_EVERY = timedelta(seconds=5)
 #: Then the caller gets a turn, however much there is to skip.
 _BATCHES_IN_A_TURN = 3
@@ -55,7 +57,7 @@ class Dispatcher:
         self.runs: dict[int, Run] = {}
         #: Runs that are stored, but whose thread is still logging their failure.
         self._lingering: list[Run] = []
-        self._new_runs: list[Run] = []
+        self._last_launch = AT_ONCE
         #: A claim may have committed without our hearing of it. The next poll finds out.
         self.in_doubt = False
         #: Hears that a run has a timeout, was asked to stop, or keeps its thread after its end.
@@ -77,10 +79,10 @@ class Dispatcher:
 
     @property
     def has_new_run_going(self) -> bool:
-        """Whether one that the last turn started holds its thread. Every worker asks after each run."""
-        for run in reversed(self._new_runs):  # noqa: SIM110
+        """Every worker asks after each run. The run that started last is the likeliest to go on."""
+        for run in reversed([*self._lingering, *self.runs.values()]):
             if run.holds_thread:
-                return True
+                return self._last_launch - run.launched_at < _NEW_FOR
         return False
 
     @property
@@ -109,7 +111,6 @@ class Dispatcher:
     def dispatch(self, *, claim_until: datetime | None, read_until: datetime) -> int:
         """Stores what has ended and starts what is due by `claim_until`. Returns how many it started."""
         self._lingering = [run for run in self._lingering if run.holds_thread]
-        self._new_runs = []
         ended = [run for run in self.runs.values() if run.ending]
         # A run that ends from now on keeps its place, or the node would have more claims than threads.
         idle = sum(not run.holds_thread for run in ended) - len(self.runs) - len(self._lingering)
@@ -273,7 +274,7 @@ class Dispatcher:
     def _start(self, run: Run) -> None:
         self._launch(run)
         self.runs[run.id] = run
-        self._new_runs.append(run)
+        self._last_launch = run.launched_at
         if run.firing.options.timeout is not None:
             self.on_deadline()
 

@@ -57,7 +57,7 @@ class Run:
 
     def __init__(self, firing: Firing, launched_at: datetime) -> None:
         self.id, self.firing = firing.execution_id, firing
-        self._launched_at = launched_at
+        self.launched_at = launched_at
         self.stop_cause: StopCause | None = None
         self._stop_lock = threading.Lock()
         #: Someone else has ended it, though its attempt goes on.
@@ -75,7 +75,7 @@ class Run:
         timeout = self.firing.options.timeout
         if timeout is None:
             return inf
-        return round(timeout + self.attempt.seconds_loading() - (now - self._launched_at).total_seconds(), 6)
+        return round(timeout + self.attempt.seconds_loading() - (now - self.launched_at).total_seconds(), 6)
 
     def request_stop(self, cause: StopCause) -> None:
         """The first request counts."""

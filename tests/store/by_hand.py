@@ -54,7 +54,7 @@ class HandNode:
 
     def end(self, name, instruction=SUCCESS, *, claiming=True):
         run = list(self.dispatcher.runs.values())[self.running.index(name)]
-        run.ending, run.holds_thread = Ending(instruction, run._launched_at, self.clock.now()), False
+        run.ending, run.holds_thread = Ending(instruction, run.launched_at, self.clock.now()), False
         if claiming:
             return self.turn()
         self.dispatcher.dispatch(claim_until=None, read_until=self.clock.now())

@@ -43,14 +43,10 @@ NOT EXISTS (
     WHERE orphan.overlap_lock BETWEEN -9223372036854775807 AND -1 AND orphan.job_key = {key}
 )"""
 #: A serial trigger waits for its own run and retry. COALESCE keeps a database off the trigger's history.
-#: Naming the job keeps PostgreSQL from reckoning the look-up for rows that it passes over, and compiling it.
 _NOT_UNDER_WAY = """
 (t.counted_from IS NULL OR (
     t.id NOT IN (SELECT COALESCE(trigger_id, 0) FROM django_quartz_execution WHERE status = 'running')
-    AND (
-        SELECT next_fire_time FROM django_quartz_trigger AS retry
-        WHERE retry.id = t.retry_id AND retry.job_id + 0 = j.id
-    ) IS NULL
+    AND (SELECT next_fire_time FROM django_quartz_trigger AS retry WHERE retry.id = t.retry_id) IS NULL
 ))"""
 _JOB_KEYS = {"mysql": "CONCAT(j.`group`, '.', j.name)"}
 _JOB_KEY = """j."group" || '.' || j.name"""
