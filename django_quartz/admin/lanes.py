@@ -158,7 +158,10 @@ class Picture:
 def draw(cluster: Cluster, reach: str, notable: list[Execution]) -> Picture:
     """A lane for each of some standing jobs, first those of the `notable` runs, and one for one-offs."""
     picture = Picture(cluster, REACHES[reach][0])
-    jobs = _standing_jobs(picture, notable)
+    newest = list(
+        Execution.objects.order_by("-pk").values_list("id", "job_id", *_COLUMNS, named=True)[:MAX_RUNS]
+    )
+    jobs = _standing_jobs(picture, notable, newest)
     picture.is_partial = len(jobs) > MAX_JOBS
     jobs = sorted(jobs[:MAX_JOBS], key=lambda job: job.key)
     runs = last_runs([job.pk for job in jobs], MAX_RUNS, *_COLUMNS)
@@ -167,9 +170,6 @@ def draw(cluster: Cluster, reach: str, notable: list[Execution]) -> Picture:
     one_offs = list(due.filter(job__durable=False)[: MAX_TRIGGERS + 1])
     picture.is_partial |= max(len(triggers), len(one_offs)) > MAX_TRIGGERS
     load_calendars([*triggers, *one_offs])
-    newest = list(
-        Execution.objects.order_by("-pk").values_list("id", "job_id", *_COLUMNS, named=True)[:MAX_RUNS]
-    )
     its_jobs = JobDetail.objects.filter(pk__in={run.job_id for run in newest}, durable=True)
     standing = set(its_jobs.values_list("pk", flat=True))
     thinned = Thinning.objects.filter(pk__in=list(runs), last_run_id__gt=0).ids()
@@ -188,12 +188,14 @@ def draw(cluster: Cluster, reach: str, notable: list[Execution]) -> Picture:
     return picture
 
 
-def _standing_jobs(picture: Picture, notable: list[Execution]) -> list[JobDetail]:
+def _standing_jobs(picture: Picture, notable: list[Execution], newest: list[Any]) -> list[JobDetail]:
     in_reach = Q(due_at__lte=picture.end) | Q(previous_fire_time__gte=picture.start)
     by_job = Trigger.objects.filter(in_reach, job__durable=True).values("job").annotate(due=Min("due_at"))
     soonest = by_job.order_by(F("due").asc(nulls_last=True), "job").values_list("job", flat=True)
     recent = [run.job_id for run in notable if (run.finished_at or picture.now) >= picture.start]
-    ids = list(dict.fromkeys([*recent, *soonest[: MAX_JOBS + 1]]))
+    # A backfill, a rerun or a chained fire runs for a time that may be long past.
+    started = [run.job_id for run in newest if run.started_at and run.started_at >= picture.start]
+    ids = list(dict.fromkeys([*recent, *soonest[: MAX_JOBS + 1], *started]))
     jobs = JobDetail.objects.filter(pk__in=ids, durable=True).only("group", "name").in_bulk()
     return [jobs[pk] for pk in ids if pk in jobs]
 

@@ -6,11 +6,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_quartz import After, Every
+from django_quartz.admin.lanes import draw
 from django_quartz.health import Cluster, job_statuses, selecting
 from django_quartz.models import Execution, JobDetail, Trigger
 from tests.admin.pages import url
 from tests.pipelines.steps import diamond, last_run, make_step, set_data
-from tests.support import START, at
+from tests.support import START, at, at
 
 pytestmark = pytest.mark.usefixtures("scheduler")
 
@@ -182,3 +183,10 @@ class TestEditor:
     def test_bad_input_shows_at_its_field_and_stores_nothing(self, blank, typed, field, words):
         assert words in str(blank.submit(kind="after", **typed).errors[field])
         assert not Trigger.objects.exists()
+
+
+def test_the_timeline_has_steps_that_ran_for_a_time_long_past(scheduler):
+    top = diamond("0 2 * * *")[0]
+    top.triggers.get().backfill(at(days=-2), at(days=-1))
+    scheduler.run_due()
+    assert [lane.name for lane in draw(Cluster(), "1h", []).lanes] == ["etl.a", "etl.b", "etl.c", "etl.d"]
