@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from django_quartz.testing import ManualScheduler
@@ -13,8 +15,8 @@ def test_a_backfill_is_listed_asked_for_followed_and_cancelled(page):
         detail.add_trigger(NIGHTLY)
         page.goto(url(detail))
         page.get_by_role("link", name="Backfill…").click()
-        page.get_by_role("textbox", name="From", exact=True).fill("31 Dec")
-        page.get_by_role("textbox", name="To", exact=True).fill("yesterday")
+        page.get_by_role("textbox", name=re.compile("^From")).fill("31 Dec")
+        page.get_by_role("textbox", name=re.compile("^To")).fill("yesterday")
         page.keyboard.press("Enter")
         expect(page.get_by_role("list", name="Fires that will run").get_by_role("listitem")).to_have_count(4)
 
