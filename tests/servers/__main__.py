@@ -13,6 +13,8 @@ from pathlib import Path
 from tests.servers import MariaDB, PostgreSQL
 
 DATABASES = ("sqlite", "postgresql", "mariadb")
+#: No node uses the portable writer on PostgreSQL, and the other two databases run every test with it.
+WRITERS_TESTS = ("tests/store", "tests/runtime", "tests/pipelines", "tests/cluster/test_chaos.py")
 
 
 def main(arguments):
@@ -33,10 +35,8 @@ def main(arguments):
             results.append(_run_suite(database, arguments[split + 1 :], DATABASE_URL=url))
             # With psycopg2 too, the portable writer would show nothing new.
             if database == "postgresql" and find_spec("psycopg"):
-                title = "postgresql, portable writer"
-                results.append(
-                    _run_suite(title, arguments[split + 1 :], DATABASE_URL=url, PORTABLE_WRITER="1")
-                )
+                title, tests = "postgresql, portable writer", arguments[split + 1 :] or WRITERS_TESTS
+                results.append(_run_suite(title, tests, DATABASE_URL=url, PORTABLE_WRITER="1"))
     print()
     for title, status, seconds in results:
         print(f"{title}: {'FAILED' if status else 'passed'} in {seconds:.0f} s")
