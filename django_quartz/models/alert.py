@@ -3,7 +3,7 @@ from typing import ClassVar
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from django_quartz.models.fields import ExactCharField
+from django_quartz.models.fields import DerivedField, ExactCharField
 from django_quartz.models.querysets import PrimaryQuerySet
 
 MAX_SUBJECT = 301
@@ -42,7 +42,7 @@ class Alert(models.Model):
     execution_id = models.BigIntegerField(null=True)
 
     #: Null once it is resolved, so that it leaves the unique constraint. MariaDB has no conditional ones.
-    open_mark = models.GeneratedField(
+    open_mark = DerivedField(
         expression=models.Case(models.When(resolved_at__isnull=True, then=1)),
         output_field=models.SmallIntegerField(null=True),
         db_persist=True,

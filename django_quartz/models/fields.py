@@ -43,6 +43,13 @@ class ExactCharField(_CharField):
         return parameters
 
 
+class DerivedField(models.GeneratedField):
+    """Django 6.1 would connect to check that the server has such columns, for every command. All ours do."""
+
+    def check(self, **kwargs: Any) -> list[Any]:
+        return super().check(**{**kwargs, "databases": []})
+
+
 class ScheduleField(_Field):
     """A Schedule, stored as JSON text."""
 

@@ -11,7 +11,7 @@ from django_quartz.health import Cluster, job_statuses, selecting
 from django_quartz.models import Execution, JobDetail, Trigger
 from tests.admin.pages import url
 from tests.pipelines.steps import diamond, last_run, make_step, set_data
-from tests.support import START, at, at
+from tests.support import START, at
 
 pytestmark = pytest.mark.usefixtures("scheduler")
 
