@@ -7,7 +7,7 @@ from django_quartz import db
 from django_quartz.alerts.outbox import Change
 from django_quartz.alerts.subjects import Subject
 from django_quartz.db.faults import is_bad_value
-from django_quartz.jobs.values import storable_text
+from django_quartz.jobs.values import escaped, storable_text
 from django_quartz.models import Alert, Tally
 
 #: A subject that flaps more often than this in an hour gets its latest alert back, and not a new one.
@@ -109,8 +109,7 @@ def _save(alert: Alert) -> None:
     except Exception as error:
         if not is_bad_value(error):
             raise
-        alert.message = alert.message.encode("ascii", "backslashreplace").decode()
-        alert.detail = alert.detail.encode("ascii", "backslashreplace").decode()
+        alert.message, alert.detail = escaped(alert.message), escaped(alert.detail)
         alert.save(using=db.alias())
 
 

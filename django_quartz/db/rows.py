@@ -15,14 +15,16 @@ from django_quartz.schedules import Schedule, schedule_to_text
 #: Python values by column name. The rows of one call have the same columns.
 Row = Mapping[str, Any]
 _LOGGED = 2_000
+_IF_TAKEN = {"mysql": "ON DUPLICATE KEY UPDATE id = id"}
 
 
-def insert_rows(model: type[models.Model], rows: Sequence[Row], if_taken: str = "") -> None:
-    """`if_taken` is the dialect's clause for a row whose unique key is in use."""
+def insert_rows(model: type[models.Model], rows: Sequence[Row], *, unless_taken: bool = False) -> None:
+    """With `unless_taken`, it passes over a row whose unique key is in use."""
     if not rows:
         return
     connection, table, columns = routing.connection(), model._meta.db_table, tuple(rows[0])
     names = ", ".join(map(connection.ops.quote_name, columns))
+    if_taken = _IF_TAKEN.get(connection.vendor, "ON CONFLICT DO NOTHING") if unless_taken else ""
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             source = f"SELECT {names} FROM jsonb_populate_recordset(NULL::{table}, %s)"

@@ -78,6 +78,11 @@ def with_changes(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[st
     return {key: value for key, value in {**data, **changes}.items() if value is not ABSENT}
 
 
+def escaped(text: str) -> str:
+    """In ASCII, for a database whose character set has refused it."""
+    return text.encode("ascii", "backslashreplace").decode()
+
+
 def storable_text(text: str, limit: int = MAX_TEXT) -> str:
     """`text` with forbidden characters spelt out, and its middle cut if it is too long."""
     text = UNSTORABLE.sub(lambda found: ascii(found.group())[1:-1], text)

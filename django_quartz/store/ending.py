@@ -9,7 +9,7 @@ from django_quartz import db
 from django_quartz.jobs.data_changes import DataChanges, apply_changes, unopposed
 from django_quartz.jobs.outcome import Instruction, Next, Status, StopCause, describe_fault
 from django_quartz.jobs.secrets import masked
-from django_quartz.jobs.values import storable_text
+from django_quartz.jobs.values import escaped, storable_text
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.execution import MAX_REASON
 from django_quartz.models.repeats import repeat_name, repeat_of
@@ -47,12 +47,12 @@ class Ending(NamedTuple):
 
     def plainer(self, error: Exception) -> "Ending | None":
         """With one thing less for the database to refuse: letters beyond ASCII, the data, or what follows."""
-        note = _escaped(f"The database refused this run's text or data: {masked(str(error))}")
+        note = escaped(f"The database refused this run's text or data: {masked(str(error))}")
         in_ascii = self._replace(
-            instruction=self.instruction._replace(reason=_escaped(self.instruction.reason)),
+            instruction=self.instruction._replace(reason=escaped(self.instruction.reason)),
             result=self.result if _is_ascii(self.result) else ascii(self.result),
-            error=_escaped(self.error),
-            log=_escaped(self.log),
+            error=escaped(self.error),
+            log=escaped(self.log),
             progress=self.progress if _is_ascii(self.progress) else None,
         )
         if in_ascii != self:
@@ -74,10 +74,6 @@ class Ending(NamedTuple):
         """It is no success then, since the next run would start from the wrong data."""
         status = Status.FAILED if self.instruction.status == Status.SUCCEEDED else self.instruction.status
         return self.with_note(f"(its data wasn't stored) {why}", status=status)._replace(data_changes=None)
-
-
-def _escaped(text: str) -> str:
-    return text.encode("ascii", "backslashreplace").decode()
 
 
 def _is_ascii(value: Any) -> bool:

@@ -95,9 +95,7 @@ def _insert_in_steps(new: Sequence[NewJob], now: datetime, lock_taken: bool) -> 
     stored_jobs = namesakes([(job.group, job.name) for job, _ in new])
     taken = set(stored_jobs.ids()) if lock_taken else set()
     # MariaDB locks the row that is in the way, and SQLite has locked the whole database.
-    is_mysql = db.connection().vendor == "mysql"
-    if_taken = "ON DUPLICATE KEY UPDATE id = id" if is_mysql else "ON CONFLICT DO NOTHING"
-    insert_rows(JobDetail, [_row(job) for job, _ in new], if_taken)
+    insert_rows(JobDetail, [_row(job) for job, _ in new], unless_taken=True)
 
     # What another transaction has inserted meanwhile has another time, or came with its triggers.
     ours = stored_jobs.filter(~Exists(Trigger.objects.filter(job=OuterRef("pk"))), created_at=now)

@@ -113,10 +113,7 @@ def find_room(groups: Collection[str], config: Config, now: datetime) -> dict[st
         numbers = sorted(set(wanted) - {slot.number for slot in slots})
         missing += [{"group": group, "number": number, "execution_id": 0} for number in numbers]
     if missing:
-        is_mysql = db.connection().vendor == "mysql"
-        insert_rows(
-            Slot, missing, "ON DUPLICATE KEY UPDATE id = id" if is_mysql else "ON CONFLICT DO NOTHING"
-        )
+        insert_rows(Slot, missing, unless_taken=True)
         found = read_occupancy(groups)
     return {group: _room(group, occupancy, config, now) for group, occupancy in found.items()}
 
