@@ -31,9 +31,10 @@ class Journal:
         """The entries so far, in order, or those with these values."""
         with open(self._path, "a+b") as file:
             file.seek(self._read_to)
-            whole_lines = [line for line in file if line.endswith(b"\n")]
-        self._read_to += sum(map(len, whole_lines))
-        for entry in map(_parse, whole_lines):
+            unread = file.read()
+        whole_lines = unread[: unread.rfind(b"\n") + 1]  # A reader may see half of a write.
+        self._read_to += len(whole_lines)
+        for entry in map(_parse, whole_lines.splitlines()):
             self._by_event[None].append(entry)
             self._by_event[entry.event].append(entry)
         entries = self._by_event[event]
