@@ -10,7 +10,17 @@ from django_quartz.jobs.decorator import job
 from django_quartz.jobs.errors import JobExecutionError, JobStopped
 from django_quartz.jobs.job_class import Job
 from django_quartz.jobs.listeners import JobListener, SchedulerListener, SchedulerPlugin, TriggerListener
-from django_quartz.schedules import After, At, Cron, DailyWindow, Every, InvalidSchedule, Schedule
+from django_quartz.schedules import (
+    After,
+    At,
+    BusinessDay,
+    Cron,
+    DailyWindow,
+    Every,
+    InvalidSchedule,
+    Recurrence,
+    Schedule,
+)
 
 if TYPE_CHECKING:
     from django_quartz.runtime.scheduler import Scheduler
@@ -20,6 +30,7 @@ __all__ = [
     "After",
     "AlreadyScheduled",
     "At",
+    "BusinessDay",
     "Cron",
     "DailyWindow",
     "Every",
@@ -30,6 +41,7 @@ __all__ = [
     "JobExecutionError",
     "JobListener",
     "JobStopped",
+    "Recurrence",
     "Schedule",
     "Scheduler",
     "SchedulerError",

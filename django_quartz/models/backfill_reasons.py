@@ -18,12 +18,14 @@ from django_quartz.models.execution import Execution
 from django_quartz.models.kind import Kind
 from django_quartz.models.repeats import repeated_run
 from django_quartz.models.trigger import Trigger
+from django_quartz.schedules import Schedule
 from django_quartz.schedules.past import PastFire
 
 #: The runs of a trigger that has fired more often are found by their times, and not by reading them all.
 _FEW_FIRES = 20_000
 #: A node's idea of the time may be a little behind the database's.
 _CLOCK_SLACK = timedelta(minutes=1)
+_Span = tuple[datetime, datetime]
 
 
 class Why(StrEnum):
@@ -54,20 +56,26 @@ class Reason(NamedTuple):
 class _Reasons:
     """By the times of fires. Of several for one fire, the last that was added counts."""
 
-    def __init__(self) -> None:
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
         self._times: dict[datetime, Reason] = {}
-        self._nominals: dict[datetime | None, Reason] = {}
+        self._nominals: dict[_Span, Reason] = {}
 
     def add(self, time: datetime, nominal: datetime | None, why: Why, run: int | None = None) -> None:
-        self._times[time] = self._nominals[nominal] = Reason(why, run)
+        self._times[time] = self._nominals[self.span_of(nominal or time)] = Reason(why, run)
 
     def of(self, fire: PastFire) -> Reason | None:
         """An edit of the calendar may have moved it since it ran."""
-        return self._times.get(fire.time) or self._nominals.get(fire.nominal)
+        return self._times.get(fire.time) or self._nominals.get(self.span_of(fire.nominal))
+
+    def span_of(self, nominal: datetime) -> _Span:
+        """Where other calendars could have had the same nominal time."""
+        return self._schedule.period_of(nominal) or (nominal, nominal)
 
 
 def reasons_to_leave_out(trigger: Trigger, fires: Sequence[PastFire], again: bool) -> dict[PastFire, Reason]:
-    instants = [instant for fire in fires for instant in (fire.time, fire.nominal)]
+    reasons = _Reasons(trigger.schedule)
+    instants = [instant for fire in fires for instant in (fire.time, *reasons.span_of(fire.nominal))]
     span = min(instants), max(instants)
     backfills = Trigger.objects.filter(pk=trigger.pk).backfills()
     helpers = [*backfills.ids(), *reruns_of(trigger.pk, trigger.job_id, span)]
@@ -76,7 +84,6 @@ def reasons_to_leave_out(trigger: Trigger, fires: Sequence[PastFire], again: boo
     running = Execution.objects.running().values_list("scheduled_time", "nominal_time", "pk", "trigger")
     running_rows = [row[:3] for row in running if row[3] in family]
 
-    reasons = _Reasons()
     successes = (
         [] if again else [*_successes(trigger, helpers, span), *_stray_successes(trigger, family, span)]
     )
@@ -108,7 +115,7 @@ def _is_due(trigger: Trigger, fire: PastFire) -> bool:
     return fire.time >= pending.time or fire.nominal == pending.nominal
 
 
-def reruns_of(trigger_id: int, job_id: int, span: tuple[datetime, datetime]) -> list[int]:
+def reruns_of(trigger_id: int, job_id: int, span: _Span) -> list[int]:
     """The ids of the triggers that Run again has added for this one's fires, however those had been run."""
     reruns = Trigger.objects.filter(named_for(Kind.RERUN), job=job_id, original_time__range=span)
     repeated = {pk: repeated_run(name) or 0 for pk, name in sorted(reruns.values_list("pk", "name"))}
@@ -132,7 +139,7 @@ def reruns_of(trigger_id: int, job_id: int, span: tuple[datetime, datetime]) -> 
 
 
 def _successes(
-    trigger: Trigger, helpers: list[int], span: tuple[datetime, datetime]
+    trigger: Trigger, helpers: list[int], span: _Span
 ) -> list[tuple[datetime, datetime | None, int]]:
     """Each query has only conditions for one index, so that no database reads a long history."""
     if trigger.times_fired <= _FEW_FIRES:
@@ -152,7 +159,7 @@ def _successes(
 
 
 def _stray_successes(
-    trigger: Trigger, family: set[int], span: tuple[datetime, datetime]
+    trigger: Trigger, family: set[int], span: _Span
 ) -> list[tuple[datetime, datetime | None, int]]:
     """Those of backfills and reruns that someone has deleted since. Their names are still on their runs."""
     # As one expression, which fits no index, so that the one on kinds and times is used.

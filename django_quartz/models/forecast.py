@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from django_quartz.schedules import Every, Schedule
+from django_quartz.schedules import Schedule
 
 if TYPE_CHECKING:
     from django_quartz.models.trigger import Trigger
@@ -121,7 +121,7 @@ def _fate(before: _Before, trigger: "Trigger", now: datetime) -> Fate | None:
         return Fate.COUNTS_FROM_RESUME if trigger.counts_anew(now) else Fate.COUNTS_WHILE_PAUSED
     is_stored = before.counting is not None
     has_new_start = before.counting is not None and before.counting[1] != trigger.start_at
-    is_restarted = is_recounted or (has_new_start and isinstance(trigger.schedule, Every) and not is_held)
+    is_restarted = is_recounted or (has_new_start and trigger.schedule.counts_from_start and not is_held)
     # It is no news that a new interval begins at its start, nor that a cron's time happens to be now.
     is_out_of_turn = trigger.is_one_off or fire.time != fire.nominal or (is_stored and is_restarted)
     if fire.time <= now and is_out_of_turn:

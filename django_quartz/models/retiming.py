@@ -77,7 +77,7 @@ class TriggerRetiming(TriggerTiming):
             if not same_value(getattr(self, field), getattr(wanted, field)):
                 setattr(self, field, getattr(wanted, field))
         # A start to come goes unless it is asked for again. Only a call that gives an interval leaves it.
-        keeps_start = self.start_at <= now + TICK or (isinstance(self.schedule, Every) and not self.declared)
+        keeps_start = self.start_at <= now + TICK or (self.schedule.counts_from_start and not self.declared)
         start_given_at = None
         if wanted.start_at:
             self.start_at, start_given_at = wanted.start_at, asked_at or now
@@ -94,7 +94,8 @@ class TriggerRetiming(TriggerTiming):
             if self.pending is None:  # What is over mustn't stand in the way of an edit.
                 return
             # Only the old rules tell which fires they have moved, so that can't be left to a node.
-            if not isinstance(error, Unreadable) or (on_excluded, self.on_excluded) != ("skip", "skip"):
+            moves_fires = self.schedule.follows_calendar or {on_excluded, self.on_excluded} != {"skip"}
+            if moves_fires or not isinstance(error, Unreadable):
                 raise
             self._leave_to_a_node(now)
             return

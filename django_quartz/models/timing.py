@@ -97,7 +97,7 @@ class TriggerTiming(EditableModel):
 
     @property
     def is_counted(self) -> bool:
-        return isinstance(self.schedule, Every) and self.schedule.repeat is not None
+        return bool(self.schedule.is_counted)
 
     @property
     def runs_after_others(self) -> bool:
@@ -172,7 +172,7 @@ class TriggerTiming(EditableModel):
         times: list[datetime] = []
         while fire and len(times) < count:
             times.append(fire.time)
-            fire = timeline.after(fire.time)
+            fire = timeline.following(fire)
         return times
 
     def begin(self, now: datetime, start_given_at: datetime | None = None) -> None:

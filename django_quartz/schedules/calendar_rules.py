@@ -78,7 +78,7 @@ class CalendarRules:
 
     def includes_day(self, day: date) -> bool:
         """False if a rule of whole days, anywhere in the chain, excludes that date."""
-        return not any(day_of(day) in days for _, days in self.exclusions.closed_days)
+        return day_of(day) not in self.exclusions.closed_dates
 
     @property
     def whole_days(self) -> bool:

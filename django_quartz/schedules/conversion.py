@@ -7,10 +7,12 @@ from typing import Any
 
 from .after import After
 from .at import At
+from .business_day import BusinessDay
 from .cron_schedule import Cron
 from .daily_window import DailyWindow
 from .every import Every
 from .invalid import InvalidSchedule, shown
+from .recurrence_schedule import Recurrence
 from .schedule import Schedule
 
 
@@ -34,6 +36,8 @@ _TYPES: dict[str, Callable[..., Schedule]] = {
     "Cron": Cron,
     "Every": Every,
     "DailyWindow": DailyWindow,
+    "BusinessDay": BusinessDay,
+    "Recurrence": Recurrence,
     "At": _at,
     "After": _after,
 }

@@ -11,7 +11,7 @@ from .invalid import InvalidSchedule
 from .schedule import Schedule
 from .search.clocks import clock_of
 from .search.instants import EARLIEST, LATEST, to_datetime, to_instant
-from .search.series import Part, WallSeries
+from .search.series import Part, TimesOnDays
 from .wording import WEEKDAY_CODES, capitalised
 from .zones import read_zone_name
 
@@ -52,6 +52,10 @@ class Cron(Schedule):
     def _pattern(self) -> Pattern:
         return read_expression(self.expression).pattern
 
+    @property
+    def follows_calendar(self) -> bool:
+        return bool(self._pattern.calendar_days)
+
     def next_after(self, instant: datetime) -> datetime | None:
         """The first fire strictly after `instant`, in UTC, or None if there are no more."""
         start = max(to_instant(instant, "instant") + 1, EARLIEST)
@@ -69,7 +73,7 @@ class Cron(Schedule):
         every_hour = len(pattern.times.hours) == 24
         last_year = pattern.years[-1] if pattern.years else 0
         return tuple(
-            Part(WallSeries(clock, days, pattern.times, every_hour=every_hour, last_year=last_year), marked)
+            Part(TimesOnDays(clock, days, pattern.times, every_hour=every_hour, last_year=last_year), marked)
             for days, marked in pattern.day_sets
         )
 

@@ -11,7 +11,7 @@ from .schedule import Schedule
 from .search.clocks import clock_of
 from .search.days import DaySet, by_month, days_on
 from .search.instants import SECONDS_A_DAY
-from .search.series import Part, WallSeries
+from .search.series import Part, TimesOnDays
 from .search.times import SteppedTimes
 from .wording import WEEKDAY_CODES, capitalised, clock_time, weekday_names
 from .zones import read_zone_name
@@ -98,7 +98,7 @@ class DailyWindow(Schedule):
         all_day = times[0] < 3600 and times[-1] >= 23 * 3600
         every_hour = all_day and (times.step <= 3600 or len(times) == 24)
         clock = clock_of(self._zone_name)
-        return (Part(WallSeries(clock, _days(self.weekdays), SteppedTimes(times), every_hour=every_hour)),)
+        return (Part(TimesOnDays(clock, _days(self.weekdays), SteppedTimes(times), every_hour=every_hour)),)
 
     def _meaning(self) -> Hashable:
         return self.start, self.end, self._times.step, self.weekdays, self._zone_name

@@ -96,6 +96,14 @@ class Every(Schedule):
         return bool(self.days or self.weeks or self.months or self.years)
 
     @property
+    def counts_from_start(self) -> bool:
+        return True
+
+    @property
+    def is_counted(self) -> bool:
+        return self.repeat is not None
+
+    @property
     def _amounts(self) -> dict[str, float]:
         return {unit: getattr(self, unit) for unit in _UNITS if getattr(self, unit)}
 

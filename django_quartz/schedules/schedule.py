@@ -1,6 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from typing import Any, NoReturn
 from zoneinfo import ZoneInfo
 
@@ -28,6 +28,25 @@ class Schedule(ABC):
     def keeps_wall_time(self) -> bool:
         """Whether its fires depend on its zone. If not, the zone is only what it is shown and edited in."""
         return True
+
+    @property
+    def counts_from_start(self) -> bool:
+        """Whether its times depend on the trigger's start."""
+        return False
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it has a number of fires, counted from the trigger's start."""
+        return False
+
+    @property
+    def follows_calendar(self) -> bool:
+        """Whether a calendar chooses its days, whatever `on_excluded` says."""
+        return False
+
+    def period_of(self, nominal: datetime) -> tuple[datetime, datetime] | None:
+        """The first and last instant of that time's period, if it has one fire for each period."""
+        return None
 
     def same_as(self, other: object) -> bool:
         """Whether they are equal, and are also shown in the same zone."""

@@ -86,6 +86,11 @@ class Timeline:
     def after(self, instant: datetime) -> Fire | None:
         return _fire(self._fires.first(to_instant(instant, "instant") + 1))
 
+    def following(self, fire: Fire) -> Fire | None:
+        """The next after one that was stored, perhaps when a new `holidays` hadn't yet moved its day."""
+        period = self.schedule.period_of(fire.nominal)
+        return self.after(max(fire.time, period[1]) if period else fire.time)
+
     def settle_misfire(self, pending: Fire, now: datetime, policy: str) -> Step:
         """Apply a misfire policy to every fire from `pending` up to `now`."""
         if policy not in MISFIRE_POLICIES:
@@ -94,7 +99,7 @@ class Timeline:
             )
         fires, first = self._fires, to_instant(pending.time, "pending")
         last = first if policy == "fire_all" else fires.last(first, to_instant(now, "now"))
-        following = _fire(fires.first(last + 1))
+        following = self.following(pending) if last == first else _fire(fires.first(last + 1))
         if policy == "skip":
             return Step(None, self._missed(first, last), following)
         if last == first:
@@ -140,7 +145,7 @@ class Timeline:
         """Whether the fire is late because the clocks skipped the time that it was meant for."""
         time, nominal = to_instant(fire.time, "fire"), to_instant(fire.nominal, "fire")
         for track in self._fires.tracks:
-            series = track.part.series
+            series = track.series
             clock = series.clock or (track.exclusions.clock if track.exclusions else None)
             if clock is None or series.first(nominal) != nominal:
                 continue
@@ -156,7 +161,7 @@ class Timeline:
 
     @property
     def _moves_fires(self) -> bool:
-        return self.on_excluded != "skip" or any(track.part.follows_calendar for track in self._fires.tracks)
+        return self.on_excluded != "skip" or self.schedule.follows_calendar
 
     @property
     def _bounds(self) -> tuple[int, int]:

@@ -32,6 +32,13 @@ def ordinal(number: int) -> str:
     return f"{number}{suffix}"
 
 
+def place_in_words(number: int) -> str:
+    """Such as "3rd", or from the end "last" and "3rd-to-last"."""
+    if number > 0:
+        return ordinal(number)
+    return "last" if number == -1 else f"{ordinal(-number)}-to-last"
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -36,6 +36,10 @@ def describe_pattern(pattern: Pattern) -> str:
     return " ".join(filter(None, [times, days, _years(pattern.years)]))
 
 
+def describe_times(times: FieldTimes) -> str:
+    return _times(times, runs(times.hours))
+
+
 def _step(values: Sequence[int]) -> int:
     """The distance between evenly spaced values; 0 if they are not, or are too few to tell."""
     steps = {later - earlier for earlier, later in pairwise(values)}
@@ -83,10 +87,10 @@ def _times(times: FieldTimes, stretches: list[list[int]]) -> str:
         in_hour = f"{in_minute} of {in_hour.removeprefix('at ')}"
     if len(stretches) == 1 and len(hours) > 1:
         return _with_hours(f"{in_hour} of every hour", times, stretches)
-    return f"{in_hour} of {_hours(hours)}"
+    return f"{in_hour} of {describe_hours(hours)}"
 
 
-def _hours(hours: Sequence[int]) -> str:
+def describe_hours(hours: Sequence[int]) -> str:
     names = ranges(hours, lambda hour: clock_time(hour * 3600))
     return f"the hour{'s' if len(hours) > 1 else ''} starting {listed(names)}"
 
@@ -114,7 +118,7 @@ def _with_hours(rate: str, times: FieldTimes, stretches: list[list[int]]) -> str
     if len(times.hours) == 24:
         return rate
     if len(stretches) > _MOST_STRETCHES_LISTED:
-        return f"{rate} in {_hours(times.hours)}"
+        return f"{rate} in {describe_hours(times.hours)}"
     return f"{rate} {_from_to(times, stretches)}"
 
 

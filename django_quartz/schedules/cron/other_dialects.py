@@ -17,7 +17,6 @@ _NOTATIONS = {
     r"@Scheduled\(.*": (
         "is Spring's annotation. Give only its expression, with weekdays by name: its 1 is MON, not SUN."
     ),
-    r"(RRULE:)?FREQ=.*": f"is an iCalendar rule. {_EXAMPLE}",
     r"OnCalendar=.*|(\S+ )?[*0-9]+-[*0-9]+-[*0-9]+ \S+:\S+": f"is systemd's notation. {_EXAMPLE}",
 }
 _INTERVALS = {
@@ -35,6 +34,9 @@ def refuse_other_dialects(typed: str) -> None:
     """Returns if the text isn't known to be in one."""
     if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][-+:0-9Z]+)?", typed):
         raise _refusal(f"{shown(typed)} is a single time. Use a schedule that fires once instead.")
+    if re.match(r"DTSTART|RRULE|FREQ=", typed, re.IGNORECASE):
+        message = f"{shown(typed)} is an iCalendar rule, not a cron expression. Use that kind of schedule."
+        raise InvalidSchedule(message, "expression", in_code="That is Recurrence.")
     for pattern, verdict in _NOTATIONS.items():
         if re.fullmatch(pattern, typed, re.IGNORECASE):
             raise _refusal(f"{shown(typed)} {verdict}")

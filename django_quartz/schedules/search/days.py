@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import MAXYEAR, MINYEAR, date
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _LAST_DAY = date.max.toordinal() - 1
 _MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
@@ -28,6 +31,11 @@ def month_length(year: int, month: int) -> int:
 
 def bits_at(positions: Iterable[int]) -> int:
     return sum(1 << position for position in set(positions))
+
+
+def members(bits: int) -> list[int]:
+    """The reverse of `bits_at`, in order."""
+    return [position for position, digit in enumerate(reversed(f"{bits:b}")) if digit == "1"]
 
 
 def lowest_bit(bits: int) -> int:
@@ -83,6 +91,19 @@ def union(sets: Sequence[DaySet]) -> DaySet:
         return bits
 
     return DaySet(rule)
+
+
+def by_kind_of_year(work_out: Callable[[int], T]) -> Callable[[int], T]:
+    """Remembers what depends only on how the weekdays fall in a year and in those on either side of it."""
+    kinds: dict[tuple[int, ...], T] = {}
+
+    def of_year(year: int) -> T:
+        kind = tuple(new_year(year + offset) % 7 for offset in (-1, 0, 1, 2))
+        if kind not in kinds:
+            kinds[kind] = work_out(2000 + year % 400)  # The same kind, and clear of the ends of `date`.
+        return kinds[kind]
+
+    return of_year
 
 
 def by_month(pick: Callable[[int, int, int], Iterable[int]]) -> Callable[[int], int]:

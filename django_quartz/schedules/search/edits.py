@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .business_days import BusinessDays
 from .carry import MAX_RANGES, NOTHING, Carry
 from .fires import Fires
 from .spans import Spans
@@ -64,7 +65,9 @@ def _dropped(track: Track, start: int, end: int) -> Spans:
 
 
 def _occupied(track: Track, spans: Spans) -> Spans:
-    """`spans` without the ranges at either end that hold no nominal time."""
+    """`spans` without the ranges at either end that hold no nominal time, under any calendar."""
+    if isinstance(track.part.series, BusinessDays):
+        return spans
     ranges = list(spans & track.nominals)
     held = [index for index, (start, end) in enumerate(ranges) if track.part.series.first(start) < end]
     return Spans(ranges[held[0] : held[-1] + 1] if held else ())

@@ -5,7 +5,7 @@ fall into a few groups with the same open times, and a handful of operations on 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from .clocks import Clock
@@ -21,6 +21,10 @@ class Exclusion(NamedTuple):
     clock: Clock
     days: DaySet | None
     slots: Slots
+
+    @property
+    def is_whole_days(self) -> bool:
+        return self.days is not None and self.slots is ALL_DAY
 
     def covers(self, instant: int) -> bool:
         day, time_of_day = divmod(self.clock.wall(instant), DAY)
@@ -112,11 +116,21 @@ class Exclusions:
         self.all = tuple(exclusions)
         by_clock: dict[Clock, list[DaySet]] = {}
         for exclusion in exclusions:
-            if exclusion.days is not None and exclusion.slots is ALL_DAY:
+            if exclusion.days and exclusion.is_whole_days:
                 by_clock.setdefault(exclusion.clock, []).append(exclusion.days)
         self.closed_days = [(its_clock, union(sets)) for its_clock, sets in by_clock.items()]
         self.whole_days = sum(map(len, by_clock.values())) == len(exclusions)
         self._clocks = {clock, *(exclusion.clock for exclusion in exclusions)}
+
+    @cached_property
+    def closed_dates(self) -> DaySet:
+        """The whole days that it excludes, by whichever clock."""
+        return union([days for _, days in self.closed_days])
+
+    @cached_property
+    def times_of_day(self) -> "Exclusions":
+        """All that it excludes besides those."""
+        return Exclusions(self.clock, [exclusion for exclusion in self.all if not exclusion.is_whole_days])
 
     def include(self, instant: int) -> bool:
         return not any(exclusion.covers(instant) for exclusion in self.all)

@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from copy import copy
 from functools import lru_cache
 from math import gcd, lcm
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .clocks import Clock, clock_of
 from .days import DaySet, bits_at, date_of, day_of, month_length
-from .instants import DAWN, DAY, LATEST, MINUTE, NEVER, SECOND
+from .instants import DAWN, DAY, LATEST, MINUTE, NEVER, SECOND, SECONDS_A_DAY
 from .times import Slots, Times, slot_of
+
+if TYPE_CHECKING:
+    from .exclusions import Exclusions
 
 _AVERAGE_MONTH = 146_097 * DAY // 4_800
 
@@ -57,6 +60,10 @@ class Series(ABC):
         """A bound: no member, moved by whole days, lands from `wall` until before the result."""
         return wall
 
+    def under(self, exclusions: "Exclusions") -> "Series":
+        """With a calendar. Only business days are then other days."""
+        return self
+
     def backwards(self) -> "Series":
         """With the members that it would have had before its start, unless it counts them from there."""
         return self
@@ -66,22 +73,34 @@ class Part(NamedTuple):
     """Some of a schedule's times. Only a cron expression with `C` in a list has more than one part."""
 
     series: Series
-    follows_calendar: bool = False  # Cron's `C`: always moves on to the next included day.
+    follows_calendar: bool = False  # The calendar chooses the day, whatever `on_excluded` says.
+
+
+def day_and_second(wall: int) -> tuple[int, int]:
+    """Of the first whole second from `wall` on."""
+    return divmod(-(-wall // SECOND), SECONDS_A_DAY)
 
 
 class WallSeries(Series):
-    """Certain times on certain days, under the daylight-saving rule."""
+    """Wall times on certain days, under the daylight-saving rule."""
 
     clock: Clock
 
-    def __init__(
-        self, clock: Clock, days: DaySet, times: Times, *, every_hour: bool, last_year: int = 0
-    ) -> None:
+    def __init__(self, clock: Clock, days: DaySet, *, every_hour: bool) -> None:
         self.clock = clock
         self._days = days
-        self._times = times
         self._every_hour = every_hour
-        self._last_year = last_year
+
+    @abstractmethod
+    def _match(self, wall: int) -> int:
+        """The first of its wall times from `wall` on."""
+
+    @abstractmethod
+    def _count_on_days(self, first: int, bits: int) -> int:
+        """How many wall times it has on those of its days, with `first` as bit 0."""
+
+    @abstractmethod
+    def _count_before(self, day: int, second: int) -> int: ...
 
     def first(self, instant: int) -> int:
         if instant > LATEST:
@@ -105,14 +124,6 @@ class WallSeries(Series):
             else:
                 instant = max(period.end, wall - DAY)
 
-    def _match(self, wall: int) -> int:
-        today, second = divmod(-(-max(wall, 0) // SECOND), 86_400)
-        index = self._times.count_before(second)
-        day = self._days.first_from(today + (index == len(self._times)), self._last_year)
-        if day is None:
-            return NEVER
-        return day * DAY + self._times[index if day == today else 0] * SECOND
-
     def count(self, start: int, end: int) -> int:
         total = 0
         for period in self.clock.periods(start, end):
@@ -123,17 +134,14 @@ class WallSeries(Series):
         return total
 
     def _count_matches(self, start: int, end: int) -> int:
-        first_day, first_second = divmod(-(-start // SECOND), 86_400)
-        last_day, last_second = divmod(-(-end // SECOND), 86_400)
-        total = self._days.bits(first_day, last_day - first_day).bit_count() * len(self._times)
+        first_day, first_second = day_and_second(start)
+        last_day, last_second = day_and_second(end)
+        total = self._count_on_days(first_day, self._days.bits(first_day, last_day - first_day))
         if first_day in self._days:
-            total -= self._times.count_before(first_second)
+            total -= self._count_before(first_day, first_second)
         if last_day in self._days:
-            total += self._times.count_before(last_second)
+            total += self._count_before(last_day, last_second)
         return total
-
-    def outline(self, start: int, end: int) -> Outline:
-        return Outline(self.clock, self._days, self._times.slots())
 
     def first_wall(self, wall: int, clock: Clock) -> tuple[int, int]:
         while (wall := self._match(wall)) != NEVER:
@@ -143,8 +151,36 @@ class WallSeries(Series):
             wall = clock.wall(instant)
         return NEVER, NEVER
 
+
+class TimesOnDays(WallSeries):
+    """The same times on each of its days."""
+
+    def __init__(
+        self, clock: Clock, days: DaySet, times: Times, *, every_hour: bool, last_year: int = 0
+    ) -> None:
+        super().__init__(clock, days, every_hour=every_hour)
+        self._times = times
+        self._last_year = last_year
+
+    def _match(self, wall: int) -> int:
+        today, second = day_and_second(max(wall, 0))
+        index = self._times.count_before(second)
+        day = self._days.first_from(today + (index == len(self._times)), self._last_year)
+        if day is None:
+            return NEVER
+        return day * DAY + self._times[index if day == today else 0] * SECOND
+
+    def _count_on_days(self, first: int, bits: int) -> int:
+        return bits.bit_count() * len(self._times)
+
+    def _count_before(self, day: int, second: int) -> int:
+        return self._times.count_before(second)
+
+    def outline(self, start: int, end: int) -> Outline:
+        return Outline(self.clock, self._days, self._times.slots())
+
     def soonest_wall(self, wall: int, clock: Clock) -> int:
-        day, second = divmod(-(-wall // SECOND), 86_400)
+        day, second = day_and_second(wall)
         days_on, index = divmod(self._times.count_before(second), len(self._times))
         return (day + days_on) * DAY + self._times[index] * SECOND
 

@@ -1,12 +1,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from .business_days import BusinessDays
 from .carry import Carry
 from .exclusions import Exclusions
 from .instants import EARLIEST, LATEST
 from .moving import Moving, preference
 from .placement import NO_FIRE, Landing, Placement, Skipping, Unmoved
-from .series import Part
+from .series import Part, Series
 from .spans import Spans
 from .within import Within
 
@@ -22,9 +23,13 @@ class Track:
     on_excluded: str
     carry: Carry
 
+    @property
+    def series(self) -> Series:
+        return self.part.series.under(self.exclusions) if self.exclusions else self.part.series
+
     @cached_property
     def nominals(self) -> Spans:
-        """The nominal times in bounds. `C` is part of the expression, so only where it lands counts."""
+        """The nominal times in bounds. If the calendar chooses the day, only where a fire lands counts."""
         return Spans([(EARLIEST, LATEST + 1) if self.part.follows_calendar else (self.start, self.end + 1)])
 
     @cached_property
@@ -39,7 +44,10 @@ class Track:
         return (self.carry.at, nominal) if time <= self.carry.at else NO_FIRE
 
     def place(self, nominals: Spans) -> Placement:
-        series, exclusions = Within(self.part.series, nominals), self.exclusions
+        series, exclusions = self.series, self.exclusions
+        if isinstance(series, BusinessDays):
+            return series.place(nominals, exclusions)
+        series = Within(series, nominals)
         if exclusions is None:
             return Unmoved(series)
         if not exclusions.closed_days or (self.on_excluded == "skip" and not self.part.follows_calendar):

@@ -83,7 +83,7 @@ def _step(due: Due, pending: Fire, reading: Reading, node: Member, now: datetime
     # Triggers that fall due together are often alike.
     times = due.schedule_text, due.start_at, due.end_at, due.calendar_id, due.on_excluded, due.carry, pending
     if times not in reading.steps:
-        reading.steps[times] = Step(pending, None, _timeline(due, reading).after(pending.time))
+        reading.steps[times] = Step(pending, None, _timeline(due, reading).following(pending))
     return reading.steps[times], ""
 
 
