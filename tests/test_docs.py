@@ -72,12 +72,14 @@ def test_writing_jobs(run_page, scheduler):
     ]
     assert models.Member.objects.get().points == 12
     assert "Sending the first reminder for order 7." in runs[-1].log
+    JobDetail.objects.get(target="shop.jobs.send_invoice").run_now()
+    assert scheduler.run_due()[0].result == {"total": "24.80", "due": "2027-01-31"}
 
 
 def test_scheduling_from_code(run_page, db):
     run_page("jobs")
     run_page("models")
-    assert JobDetail.objects.count() == 102
+    assert JobDetail.objects.count() == 103
     assert {trigger.state for trigger in JobDetail.objects.get(group="mail").triggers.all()} == {"paused"}
 
 

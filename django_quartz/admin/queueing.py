@@ -18,6 +18,7 @@ from django_quartz import db
 from django_quartz.admin.lists import BULK_OF_RUN
 from django_quartz.admin.model_admin import QuartzAdmin
 from django_quartz.health import Cluster
+from django_quartz.jobs.targets.target import clean_data_for, copied
 from django_quartz.models import Execution, JobDetail, Trigger
 from django_quartz.models.fire_history import by_fire, whole_fires
 from django_quartz.models.repeats import repeats_of
@@ -36,17 +37,18 @@ class Queued(NamedTuple):
 def run_now(job: JobDetail, data: dict[str, Any] | None = None) -> Queued:
     """Like the two that follow, it needs a transaction."""
     _lock_job(job.pk)
+    as_stored = clean_data_for(job.code, data)
     for pk, its_data in _just_asked_for(job.triggers.filter(kind=Trigger.Kind.RUN_NOW)).values_list(
         "pk", "data"
     ):
-        if json.dumps(its_data, sort_keys=True) == json.dumps(data or {}, sort_keys=True):
+        if json.dumps(its_data, sort_keys=True) == json.dumps(as_stored, sort_keys=True):
             return Queued(pk, is_new=False)
     _refuse_if_skipped(job)
     return Queued(job.run_now(data).pk, is_new=True)
 
 
 def run_trigger_now(trigger: Trigger) -> Queued:
-    return run_now(trigger.job, trigger.data)
+    return run_now(trigger.job, copied(trigger.data))
 
 
 def run_again(run: Execution, *, even_if_made_good: bool) -> Queued:

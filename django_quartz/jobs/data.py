@@ -27,7 +27,7 @@ class JobDataMap(MutableMapping[str, Any]):
         return self._converted(key, default, _to_float, "a number")
 
     def get_bool(self, key: str, default: bool = ABSENT) -> bool:
-        return self._converted(key, default, lambda value: _BOOLEANS[str(value).strip().lower()], "a boolean")
+        return self._converted(key, default, to_bool, "a boolean")
 
     def get_str(self, key: str, default: str = ABSENT) -> str:
         return self._converted(key, default, _to_str, "text")
@@ -76,6 +76,10 @@ class MergedData(JobDataMap):
 
     def __delitem__(self, key: str) -> None:
         self[key] = None
+
+
+def to_bool(value: Any) -> bool:
+    return _BOOLEANS[str(value).strip().lower()]
 
 
 def _to_int(value: Any) -> int:

@@ -95,7 +95,7 @@ class EditableModel(models.Model):
 
     def clean_fields(self, exclude: Collection[str] | None = None) -> None:
         """Lets a ModelForm show what save() would refuse, apart from a trigger that would never fire."""
-        super().clean_fields(exclude)
+        super().clean_fields({"data", *(exclude or ())})  # Django's check of JSON knows no typed values.
         try:
             draft = copy(self)
             draft.validate()
@@ -153,6 +153,10 @@ class EditableModel(models.Model):
     def as_loaded(self, name: str) -> Any:
         """A field's value without the changes that aren't stored yet."""
         return self._loaded[name]
+
+    def stored_data(self) -> Any:
+        """The data as it was loaded. None for a new row."""
+        return None if self._state.adding else self._loaded.get("data")
 
     def changes(self) -> dict[str, Any]:
         """The fields that differ from what was loaded, by attribute name."""

@@ -21,8 +21,8 @@ from django_quartz.jobs.options import (
     pick,
 )
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.jobs.targets.target import Target
-from django_quartz.jobs.values import as_map, clean_data
+from django_quartz.jobs.targets.target import Target, clean_data_for
+from django_quartz.jobs.values import as_map
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.editable import EditableModel, NameTaken, alters_data
 from django_quartz.models.fields import ExactCharField
@@ -208,10 +208,10 @@ class JobDetail(EditableModel):
         edits = self.__dict__ if self._state.adding else self.edits()
         check_options(edits)
         self.overlap = self.overlap or None
-        self.data = clean_data(self.data)
         if "target" in edits:
             self.target = registry.resolve(self.target).path
             check_name("target", self.target, MAX_TARGET)
+        self.data = clean_data_for(self.code, self.data, self.stored_data())
         if self.code and ("target" in edits or "data" in edits):
             self.code.check_keys_known(self.data)
 

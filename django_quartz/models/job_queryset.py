@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
+    target_column = "target"
+
     def with_keys(self, keys: Collection[str]) -> "JobDetailQuerySet":
         parts = [key.partition(".") for key in keys]
         groups, names = {group for group, _, _ in parts}, {name for _, _, name in parts}

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 
 from django_quartz import db
+from django_quartz.jobs.targets.target import copied
 from django_quartz.models.job_detail import JobDetail
 from django_quartz.models.trigger import Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
@@ -83,7 +84,7 @@ def add_rerun(run: "Execution") -> Trigger:
         job=job,
         kind=Trigger.Kind.RERUN,
         name=repeat_name(Trigger.Kind.RERUN, run.pk),
-        data=data,
+        data=copied(data),
         upstream=run.upstream,
         superseded=run.whole_superseded(),
     )

@@ -12,7 +12,8 @@ from django_quartz import db
 from django_quartz.clock import local_now
 from django_quartz.errors import AlreadyScheduled
 from django_quartz.jobs.decorator import When
-from django_quartz.jobs.values import as_map, clean_data
+from django_quartz.jobs.targets.target import clean_data_for
+from django_quartz.jobs.values import as_map
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.edit_history import update_history
 from django_quartz.models.editable import NameTaken, alters_data
@@ -225,7 +226,8 @@ class Trigger(TriggerRetiming):
             if instant is not None:
                 check_instant(field, instant)
                 setattr(self, field, instant.astimezone(UTC))  # Within one zone, Python ignores `fold`.
-        self.data = clean_data(self.data)
+        code = self.job.code if hasattr(self, "job") else None  # A form may not have the job yet.
+        self.data = clean_data_for(code, self.data, self.stored_data())
         # A stored value that only a newer release knows mustn't stand in the way of other edits.
         edits = None if self._state.adding else self.edits()
         for field, check in _CHECKS.items():

@@ -35,6 +35,7 @@ CANNOT_MOVE = "A trigger can't move to another job. Add a new one there."
 
 class TriggerQuerySet(EditableQuerySet["Trigger"]):
     lock_order = ("job_id", "pk")
+    target_column = "job__target"
 
     @alters_data
     def pause(self) -> int:

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 from django.contrib.admin.models import LogEntry
 
@@ -324,3 +326,37 @@ def test_code_owns_a_declared_job_but_its_controls_and_data_work(root, settings)
     assert root.client.post(url(job, "delete"), {"post": "yes"}).status_code == 403
     assert "is declared in code" in root.act("delete_selected", job, post="yes").text
     assert JobDetail.objects.exists()
+
+
+@pytest.fixture
+def invoice():
+    @register
+    def invoice(total: Decimal, count: int = 1):
+        return repr((total, count))
+
+    return make_job(invoice)
+
+
+def test_data_is_held_against_the_annotations(root, scheduler, invoice):
+    page = root.open(url(invoice)).submit(data={"total": ("number", "1.10"), "count": ("text", "seven")})
+    assert page.errors["data"].endswith("invoice takes a whole number.")
+
+    page.submit(data={"total": ("number", "1.10"), "count": ("text", "7")})
+    invoice.run_now()
+    assert scheduler.run_due()[0].result == "(Decimal('1.10'), 7)"
+
+
+def test_a_run_with_typed_data_is_checked_and_queued_once(root, scheduler, invoice):
+    assert "takes a Decimal" in root.open(url(invoice, "run")).submit(data={"total": ("text", "much")}).text
+    for _ in range(2):
+        root.open(url(invoice, "run")).submit(data={"total": ("number", "1.10")})
+    assert [run.result for run in scheduler.run_due()] == ["(Decimal('1.10'), 1)"]
+
+
+def test_a_stored_misfit_holds_up_no_other_edit_nor_run_now(root, scheduler, invoice):
+    trigger = invoice.add_trigger(at(days=1), data={"total": 1})
+    Trigger.objects.update_locked(data={"total": "much"})
+    page = root.open(url(trigger)).submit(data={"total": ("text", "much"), "count": ("number", "2")})
+    assert page.errors == {}
+    root.act("run_now", trigger)
+    assert [run.result for run in scheduler.run_due()] == ["('much', 2)"]

@@ -1,5 +1,8 @@
 """With Celery's in-memory broker."""
 
+from datetime import datetime, timedelta
+from decimal import Decimal
+
 import pytest
 from django.core.exceptions import ValidationError
 
@@ -113,3 +116,20 @@ def test_an_eager_task_runs_on_the_node_and_its_failure_shows(scheduler, app):
     runs = scheduler.run_due()
     assert (statuses(runs), sent(app)) == (["succeeded", "failed"], [])
     assert runs[1].reason.startswith("ZeroDivisionError")
+
+
+def test_a_task_gets_the_types_that_celery_carries(scheduler, app):
+    @job
+    @app.task(bind=True, shared=False, autoretry_for=[OSError])
+    def charge(self, total: "Decimal", due: datetime, count: int, grace: timedelta): ...
+
+    data = {"total": Decimal("1.10"), "due": START, "count": "7", "grace": "P1D"}
+    with pytest.raises(ValidationError, match="can't carry"):
+        schedule(charge, START, data=data | {"grace": timedelta(days=1)})
+    with pytest.raises(ValidationError, match="takes a whole number"):
+        schedule(charge, START, data=data | {"count": "seven"})
+    schedule(charge, START, data=data)
+    scheduler.run_due()
+    ((_, _, arguments),) = sent(app)
+    assert arguments == data | {"count": 7}
+    assert str(arguments["total"]) == "1.10"

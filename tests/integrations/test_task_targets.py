@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 pytest.importorskip("django.tasks", reason="django.tasks needs Django 6")
@@ -106,3 +108,13 @@ def test_a_task_that_fails_on_the_immediate_backend_fails_the_run(scheduler, set
     runs = scheduler.run_due()
     assert statuses(runs) == ["failed", "succeeded"]
     assert "Refused: Not today." in runs[0].error
+
+
+def test_a_task_is_checked_and_gets_only_json(scheduler, dummy):
+    with pytest.raises(ValidationError, match="can't carry"):
+        schedule(tasks.charge, START, data={"total": Decimal("1.10"), "count": 7})
+    with pytest.raises(ValidationError, match="takes a Decimal"):
+        schedule(tasks.charge, START, data={"total": "much", "count": 7})
+    schedule(tasks.charge, START, data={"total": "1.10", "count": "7"})
+    scheduler.run_due()
+    assert dummy.results[0].kwargs == {"total": "1.10", "count": 7}

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from decimal import Decimal
 from pathlib import Path
 
 import psutil
@@ -284,3 +285,14 @@ def test_a_script_that_embeds_a_scheduler_is_never_run_again(tmp_path, last_line
     assert not Node.objects.exists()
     assert execution.status == ("failed" if reason else "succeeded")
     assert reason in execution.reason
+
+
+@job(process=True)
+def add_postage(total: Decimal):
+    return {"total": total + Decimal("4.90")}
+
+
+def test_typed_data_and_results_cross_to_the_process_and_back(make_scheduler):
+    schedule(add_postage, timezone.now(), data={"total": Decimal("1.10")})
+    make_scheduler().start()
+    assert [(run.in_process, run.result) for run in ended()] == [(True, {"total": "6.00"})]

@@ -10,6 +10,8 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext, gettext_lazy
 
 from django_quartz.admin.forms.secret_marks import MARK, SecretMarks
+from django_quartz.jobs.data import to_bool
+from django_quartz.jobs.data_types import WrittenNumber
 from django_quartz.jobs.secrets import masked
 from django_quartz.jobs.values import as_map, clean_data, same_json
 
@@ -19,13 +21,12 @@ TYPES = {
     "boolean": gettext_lazy("True or false"),
     "json": gettext_lazy("JSON"),
 }
-_TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 #: With `max_rows`, this keeps a page of forms within Django's default limits on a POST.
 MAX_CHARACTERS = 40_000
 
 
 def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+    if not math.isfinite(number := WrittenNumber(text)):
         raise ValueError(text)
     return number
 
@@ -48,9 +49,10 @@ class Row(NamedTuple):
         if self.type == "text":
             return self.text.replace("\r\n", "\n")
         if self.type == "boolean":
-            if (truth := _TRUTHS.get(self.text.strip().lower())) is None:
-                raise self.error(gettext("“%(key)s” must be true or false."))
-            return truth
+            try:
+                return to_bool(self.text)
+            except KeyError:
+                raise self.error(gettext("“%(key)s” must be true or false.")) from None
         if self.type == "number":
             for number in (int, _finite):
                 try:
@@ -134,9 +136,10 @@ class DataField(forms.Field):
                 raise row.error(gettext("“%(key)s” is there twice. Remove one."))
             data[key] = row.value()
         try:
-            return clean_data(data)
+            clean_data(data)
         except ValidationError as error:
             raise ValidationError(error.messages) from error
+        return data  # Not the clean copy, whose numbers have lost their digits as typed.
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         try:

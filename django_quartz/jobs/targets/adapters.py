@@ -13,6 +13,7 @@ from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.run_log import current_log
 from django_quartz.jobs.secret_values import SecretValues
 from django_quartz.jobs.secrets import masked
+from django_quartz.jobs.targets.annotations import Annotations
 from django_quartz.jobs.targets.identity import outermost
 from django_quartz.jobs.targets.target import Instance, Target, path_of
 from django_quartz.validation import suggestion
@@ -31,6 +32,7 @@ class Signature:
             raise TypeError(f"{path_of(function)} gets its data by name: remove the / from its parameters.")
         named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         self.parameters = [p for p in named if p.name != "context"]
+        self.annotations = Annotations(function, self.parameters)
         self.takes_context = len(named) != len(self.parameters)
         self.takes_kwargs = any(p.kind is p.VAR_KEYWORD for p in parameters)
 
@@ -40,7 +42,7 @@ class Signature:
             data = context.data
             keys = data if self.takes_kwargs else [p.name for p in self.parameters if p.name in data]
             # Copies, so that changing an argument doesn't change the stored data.
-            arguments = {key: deepcopy(data[key]) for key in keys}
+            arguments = self.annotations.read({key: deepcopy(data[key]) for key in keys})
         if self.takes_context:
             arguments["context"] = context
         return arguments
@@ -130,6 +132,7 @@ def _callable_target(
         instantiate=instantiate,
         description=inspect.getdoc(source) or "",
         parameters=signature.parameters,
+        annotations=signature.annotations,
         takes_any_key=signature.takes_context or signature.takes_kwargs,
     )
 

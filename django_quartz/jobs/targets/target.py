@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from django_quartz.jobs.context import JobContext
 from django_quartz.jobs.options import JobOptions
+from django_quartz.jobs.targets.annotations import Annotations
 from django_quartz.jobs.targets.origin import Origin
+from django_quartz.jobs.values import as_map, clean_data
 from django_quartz.validation import invalid, suggestion
 
 
@@ -36,6 +38,7 @@ class Target:
     module: str = ""
     #: The parameters that are filled from the data.
     parameters: Sequence[inspect.Parameter] = ()
+    annotations: Annotations = field(default_factory=Annotations)
     #: Whether the data may have keys besides the parameters.
     takes_any_key: bool = True
     options: JobOptions = field(default_factory=JobOptions)
@@ -65,6 +68,22 @@ class Target:
         missing = [p.name for p in self.parameters if p.default is p.empty and p.name not in keys]
         if missing:
             raise invalid("data", f"{self.path} needs {', '.join(map(repr, missing))}. Add it to the data.")
+
+
+class _Copied(dict[str, Any]):
+    pass
+
+
+def copied(stored: Any) -> Any:
+    """One row's data for another. What it holds was stored before, so it needn't fit."""
+    return _Copied(stored) if isinstance(stored, dict) else stored
+
+
+def clean_data_for(code: Target | None, data: object, stored: object = None) -> dict[str, Any]:
+    """Data as users give it, as JSON. Each value must fit its parameter, unless `stored` has it already."""
+    if code and code.annotations.types and isinstance(data, Mapping) and not isinstance(data, _Copied):
+        data = code.annotations.write(code.path, data, as_map(stored))
+    return clean_data(data)
 
 
 def path_of(code: Any) -> str:

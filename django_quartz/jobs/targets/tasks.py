@@ -1,17 +1,23 @@
 """Turns a django.tasks Task or a Celery task into a target, without importing either framework."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import deepcopy
+from datetime import date, time
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from django_quartz.jobs.context import JobContext
+from django_quartz.jobs.targets.annotations import Annotations
 from django_quartz.jobs.targets.handover import enqueue, send
 from django_quartz.jobs.targets.target import Instance, Target, path_of
 
 #: Starts the path of a target that runs an enqueued Task. The Task's plain path enqueues it.
 ENQUEUED_PREFIX = "task:"
 _CELERY_TASK = "celery.app.task.Task"
+#: What Celery's default serializer brings to a worker as it was. A Django Task takes only JSON.
+_CELERY_CARRIES = (UUID, Decimal, date, time)
 
 
 def is_django_task(code: object) -> bool:
@@ -70,29 +76,34 @@ def task_target(task: Any, path: str | None = None) -> Target:
     """A target whose fires hand the task to its own workers, with the data as keyword arguments."""
     path = path or task_path(task)
     if is_celery_task(task):
-        return _target(path, task, send, list(inspect.signature(task.run).parameters.values()), task.__doc__)
+        carried = _CELERY_CARRIES if task.serializer in ("json", "pickle") else ()
+        return _target(path, task, send, task.run, task.__doc__, carried=carried)
     if task.run_after is not None:
         raise TypeError(f"{path} has a run_after, but a job's triggers say when it runs. Remove it.")
-    parameters = list(inspect.signature(task.func).parameters.values())[bool(task.takes_context) :]
-    return _target(path, task, enqueue, parameters, task.func.__doc__)
+    return _target(path, task, enqueue, task.func, task.func.__doc__, skip_first=bool(task.takes_context))
 
 
 def _target(
     path: str,
     task: Any,
     hand_over: Callable[[Any, dict[str, Any]], dict[str, str]],
-    parameters: list[inspect.Parameter],
+    function: Callable[..., Any],
     docstring: str | None,
+    *,
+    skip_first: bool = False,
+    carried: Collection[type] = (),
 ) -> Target:
+    parameters = list(inspect.signature(function).parameters.values())[skip_first:]
     if any(p.kind is p.POSITIONAL_ONLY and p.default is p.empty for p in parameters):
         raise TypeError(f"{path} gets its data by name: remove the / from its parameters.")
     # A JobContext can't travel to a worker, so here `context` is a parameter like any other.
     named = {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
     takes_any_key = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    annotations = Annotations(function, list(named.values()), carried)
 
     def execute(context: JobContext) -> dict[str, str]:
         arguments = {key: value for key, value in context.data.items() if takes_any_key or key in named}
-        return hand_over(task, deepcopy(arguments))
+        return hand_over(task, annotations.read(deepcopy(arguments)))
 
     return Target(
         path=path,
@@ -100,6 +111,7 @@ def _target(
         instantiate=lambda: Instance(execute),
         description=inspect.cleandoc(docstring or ""),
         parameters=list(named.values()),
+        annotations=annotations,
         takes_any_key=takes_any_key,
     )
 

@@ -8,6 +8,7 @@ from django_quartz.conf import load_config
 from django_quartz.declared.collect import collect
 from django_quartz.declared.sync import sync
 from django_quartz.health import Cluster, Prospects, job_statuses
+from django_quartz.jobs.data_types import WrittenNumber
 from django_quartz.jobs.secrets import holds_mask
 from django_quartz.management.subcommands.subcommand import Report, Subcommand, find_job, find_job_or_trigger
 from django_quartz.models import JobDetail, Trigger
@@ -132,6 +133,6 @@ def _obstacles(row: JobDetail | Trigger) -> list[str]:
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=WrittenNumber)
     except ValueError as error:
         raise ArgumentTypeError(f'isn\'t JSON such as \'{{"region": "EU"}}\': {error}') from None

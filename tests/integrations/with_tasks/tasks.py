@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 from django.contrib.auth.models import Group
@@ -36,6 +37,11 @@ def returning(kind):
 async def count_groups(plus):
     await asyncio.sleep(0)
     return await Group.objects.acount() + plus
+
+
+@job
+@task
+def charge(total: Decimal, count: int): ...
 
 
 @task
