@@ -147,8 +147,8 @@ def _read(kind: type, value: Any) -> Any:
         value = str(value) if type(value) is int else value
     elif isinstance(value, str):
         value = _FROM_TEXT.get(kind, str)(value.strip())
-    elif isinstance(value, float):
-        value = float(value)  # msgspec refuses a subclass.
+    elif isinstance(value, float) or (kind is float and type(value) is int):
+        value = float(value)  # msgspec refuses a subclass, and 0.19 mishandles an overflow.
     # Only numbers are lax, as in 7.0 for an int. A number for a time would leave its unit to a guess.
     result: Any = msgspec.convert(value, kind, strict=kind not in (int, bool))
     if (kind is float and not math.isfinite(result)) or (kind is Decimal and not result.is_finite()):
