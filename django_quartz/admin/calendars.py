@@ -2,7 +2,7 @@ from calendar import Calendar as MonthGrid
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.utils.dates import MONTHS, WEEKDAYS_ABBR
 from django.utils.formats import get_format
@@ -65,9 +65,15 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
             return [(None, {"fields": _IDENTITY})]
         return [
             (None, {"fields": _IDENTITY}),
-            (_("Excluded days"), {"fields": _DAYS}),
+            (_("Excluded days"), {"fields": (*_DAYS, "ics_file")}),
             (_("Excluded times of day"), {"fields": _TIMES}),
         ]
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if imported := form.imported:
+            level = messages.SUCCESS if imported.added and not imported.left_out else messages.WARNING
+            self.message_user(request, f"“{form.cleaned_data['ics_file'].name}”: {imported}", level)
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         asked = request.GET.get("year", "")[:5]

@@ -1,8 +1,10 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
+from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models
@@ -10,11 +12,13 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
 from django_quartz.clock import local_now
-from django_quartz.models.editable import EditableModel, NameTaken
+from django_quartz.models.editable import EditableModel, NameTaken, alters_data
 from django_quartz.models.fields import ExactCharField, as_validation_error
 from django_quartz.models.forecast import within_forecast
 from django_quartz.models.querysets import EditableQuerySet
 from django_quartz.schedules import CalendarRules, Fire
+from django_quartz.schedules.calendars.ics_days import read_ics
+from django_quartz.schedules.calendars.ics_import import IcsImport
 from django_quartz.validation import check_instant, check_name, check_text, invalid, suggestion
 
 if TYPE_CHECKING:
@@ -34,6 +38,17 @@ RULE_FIELDS = (
 )
 _RULE_COLUMNS = ("base_id", *RULE_FIELDS)
 _SHARE_LOCKS = {"postgresql": "FOR SHARE", "mysql": "LOCK IN SHARE MODE"}
+
+
+def read_list(name: str, value: Any) -> set[Any]:
+    """The items of a rule that is a list, as they are stored."""
+    with as_validation_error(name):
+        return set(CalendarRules(**{name: value}).to_json()[name])
+
+
+def merged(shown: set[Any], typed: set[Any], stored: set[Any]) -> set[Any]:
+    """Edits of a list count item by item, so that two people can each add a day."""
+    return (stored - (shown - typed)) | (typed - shown)
 
 
 class CalendarQuerySet(EditableQuerySet["Calendar"]):
@@ -153,6 +168,36 @@ class Calendar(EditableModel):
     def includes(self, instant: datetime) -> bool:
         check_instant("instant", instant)
         return self.rules().includes(instant)
+
+    @alters_data
+    def import_ics(self, content: bytes | str) -> IcsImport:
+        """Adds the days of an iCalendar file's all-day events to those that are excluded, and saves."""
+        zone = ZoneInfo(self.rules().to_json()["tz"])
+        with as_validation_error("content"):
+            found = read_ics(content, zone, local_now().astimezone(zone).date())
+        return db.transact(partial(self._add_days, found), changing=self)
+
+    def _add_days(self, found: IcsImport) -> IcsImport:
+        new_dates = self._add_to("exclude_dates", {day.isoformat() for day in found.dates})
+        new_annual = self._add_to("exclude_annual", set(found.annual))
+        self.save()
+        dates = tuple(day for day in found.dates if day.isoformat() in new_dates)
+        return replace(found, dates=dates, annual=tuple(sorted(new_annual)))
+
+    def _add_to(self, name: str, days: set[str]) -> set[str]:
+        """Puts them and this instance's edits on top of the list as stored now. Gives the new ones."""
+        shown: set[str] = set()
+        stored: set[str] = set()
+        typed = read_list(name, getattr(self, name))
+        if not self._state.adding:
+            self._forget_rolled_back_saves()
+            shown = read_list(name, self.as_loaded(name))
+            self._as_queryset().take_locks()
+            self.refresh_around_edits(name)
+            self.refuse_if_owned_by_code([name])
+            stored = read_list(name, getattr(self, name))
+        setattr(self, name, sorted(merged(shown, typed, stored) | days))
+        return days - stored
 
     def validate(self) -> None:
         check_name("name", self.name, 200)

@@ -1,16 +1,20 @@
+from contextlib import suppress
 from datetime import time
 from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin.forms.edit_form import EditForm
+from django_quartz.admin.forms.ics_upload import IcsField
 from django_quartz.admin.forms.schedules import WEEKDAYS
 from django_quartz.admin.forms.times import write_time
 from django_quartz.models import Calendar
-from django_quartz.models.calendar import RULE_FIELDS
+from django_quartz.models.calendar import RULE_FIELDS, merged, read_list
 from django_quartz.schedules import CalendarRules, InvalidSchedule
+from django_quartz.schedules.calendars.ics_import import IcsImport
 
 #: Edits of these count item by item, so that two people can each add a day.
 _LISTS = ("exclude_weekdays", "exclude_dates", "exclude_annual", "exclude_monthdays")
@@ -36,13 +40,6 @@ def _short_time(stored: str) -> str:
         return stored
 
 
-def _read_list(name: str, value: Any) -> set[Any] | None:
-    try:
-        return set(CalendarRules(**{name: value}).to_json()[name])
-    except InvalidSchedule:
-        return None
-
-
 class CalendarForm(EditForm):
     """The rules are passed on as text, which the model reads however it was typed or pasted."""
 
@@ -61,6 +58,13 @@ class CalendarForm(EditForm):
     exclude_between = _rule(_("Between"), _("Such as 18:00-08:00."))
     only_between = _rule(_("Outside"), _("With 09:00-17:00, all other times are excluded."))
     exclude_cron = _rule(_("Cron expression"), _("Each second that it matches, such as * * 0-5 ? * SUN."))
+    ics_file = IcsField(
+        label=_("Import a file"),
+        help_text=_("An iCalendar file (.ics) of up to 5 MB. Saving adds the days of its all-day events."),
+        required=False,
+    )
+
+    imported: IcsImport | None = None
 
     class Meta:
         model = Calendar
@@ -91,7 +95,11 @@ class CalendarForm(EditForm):
             self.fields["tz"].help_text %= {"zone": settings.TIME_ZONE}
 
     def rests_on(self, name: str) -> set[str]:
-        return set() if name in _LISTS and _read_list(name, self.initial[name]) is not None else {name}
+        if name in _LISTS:
+            with suppress(ValidationError):
+                read_list(name, self.initial[name])
+                return set()
+        return {name}
 
     def clean(self) -> dict[str, Any]:
         """The model would stop at the first rule that it can't read."""
@@ -102,14 +110,24 @@ class CalendarForm(EditForm):
                 self.add_error(name, error.reason)
         return self.cleaned_data
 
+    def store(self) -> None:
+        if not (upload := self.cleaned_data.get("ics_file")):
+            super().store()
+            return
+        with self.refusing():
+            self.apply()
+            self.imported = self.instance.import_ics(upload.content)
+
+    def field_for(self, name: str) -> str:
+        return "ics_file" if name == "content" else name
+
     def edited_values(self) -> dict[str, Any]:
         values = super().edited_values()
         if self.instance._state.adding:
             return values
         for name in values.keys() & _LISTS:
             versions = self.initial[name], values[name], getattr(self.instance, name)
-            shown, typed, stored = (_read_list(name, version) for version in versions)
-            # Otherwise the model gets the text, and says what is wrong with it or is repaired by it.
-            if shown is not None and typed is not None and stored is not None:
-                values[name] = sorted((stored - (shown - typed)) | (typed - shown))
+            # If one can't be read, the model gets the text, and refuses it or is repaired by it.
+            with suppress(ValidationError):
+                values[name] = sorted(merged(*(read_list(name, version) for version in versions)))
         return values
