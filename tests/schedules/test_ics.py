@@ -105,7 +105,7 @@ def test_times_in_utc_are_whole_days_in_the_calendars_zone_or_the_files():
         ("DTSTART:20271224 RRULE:FREQ=YEARLY EXDATE:never", "EXDATE can't be read"),
         ("DTSTART:20271224 RDATE;VALUE=PERIOD:P1D/P1D", "RDATE can't be read"),
         ("DTSTART:20271224 RRULE:FREQ=OFTEN", "RRULE can't be followed"),
-        ("DTSTART:20271224 RRULE:FREQ=YEARLY;COUNT=few", "RRULE can't be followed"),
+        ("DTSTART:20271224 RRULE:FREQ=YEARLY;COUNT=²", "RRULE can't be followed"),
         ("DTSTART:20271224 RRULE:RSCALE=CHINESE;FREQ=YEARLY", "RRULE can't be followed"),
         ("DTSTART:20271224 RRULE:FREQ=DAILY EXRULE:FREQ=WEEKLY", "EXRULE"),
         ("DTSTART:99991231 DURATION:P9D", "beyond the years"),

@@ -21,6 +21,7 @@ _LONGEST_NAME = 60
 _LONGEST_ANNUAL = 31
 #: The parts of a rule that an event of whole days has no use for.
 _TIMES = ("BYHOUR", "BYMINUTE", "BYSECOND")
+_BAD_RULE = "RRULE can't be followed"
 
 _Rule = dict[str, str]
 
@@ -111,7 +112,10 @@ class _Reader:
         )
 
     def _take(self, event: Component, stretches: list[Stretch]) -> None:
-        if sum(stretch.length for stretch in stretches) > MAX_DATES and _count(stretches) > MAX_DATES:
+        if (
+            sum(stretch.length for stretch in stretches) > MAX_DATES
+            and _number_of_days(stretches) > MAX_DATES
+        ):
             raise _too_many(f"“{_name(event)}”")
         if any(first.toordinal() + length - 1 > date.max.toordinal() for first, length in stretches):
             raise OverflowError
@@ -150,7 +154,7 @@ class _Reader:
         if since > first:
             self._cut(event, f"repeats before {since.year}")
         # The start counts as the first, even where the rule wouldn't give it.
-        return sorted(days)[: int(rule["COUNT"]) if "COUNT" in rule else None]
+        return sorted(days)[: _count_of(rule)]
 
     def _shift(self, rule: _Rule, start: date, first: date) -> timedelta:
         """A Friday in Berlin begins on Thursday in UTC, and programs differ in which their rule names."""
@@ -180,7 +184,7 @@ class _Reader:
             timeline = Timeline(schedule=schedule, start_at=datetime.combine(since, time(), UTC))
             fire = timeline.first()
         except InvalidSchedule:
-            raise Unusable("RRULE can't be followed") from None
+            raise Unusable(_BAD_RULE) from None
         while fire:
             self._repeats += 1
             if self._repeats > MAX_REPEATS:
@@ -210,6 +214,13 @@ def _read_rule(text: str) -> _Rule:
     return {part: value for part, _, value in pairs if part not in _TIMES}
 
 
+def _count_of(rule: _Rule) -> int | None:
+    try:
+        return int(rule["COUNT"]) if "COUNT" in rule else None
+    except ValueError:
+        raise Unusable(_BAD_RULE) from None
+
+
 def _days(stretch: Stretch) -> list[date]:
     return [stretch.first + timedelta(number) for number in range(stretch.length)]
 
@@ -223,12 +234,12 @@ def _ordinals(stretches: Iterable[Stretch]) -> Iterator[range]:
         reached = max(reached, end)
 
 
-def _count(stretches: Iterable[Stretch]) -> int:
+def _number_of_days(stretches: Iterable[Stretch]) -> int:
     return sum(map(len, _ordinals(stretches)))
 
 
 def _dates(stretches: set[Stretch]) -> tuple[date, ...]:
-    if _count(stretches) > MAX_DATES:
+    if _number_of_days(stretches) > MAX_DATES:
         raise _too_many("The file")
     return tuple(date.fromordinal(day) for days in _ordinals(stretches) for day in days)
 
