@@ -111,6 +111,7 @@ class TriggerRetiming(TriggerTiming):
             on_excluded=self.on_excluded,
             pending=pending,
             settled=self.settled_through,
+            last_fire=self.previous_fire_time,
             now=now,
         )
         self.carry = timeline.carry

@@ -13,6 +13,7 @@ from .search.edits import carry_over
 from .search.fires import Fires
 from .search.instants import DAY, EARLIEST, LATEST, NEVER, to_datetime, to_instant
 from .search.placement import Landing
+from .search.spans import Spans
 from .search.track import Track
 
 ON_EXCLUDED = ("skip", "next", "previous")
@@ -118,6 +119,7 @@ class Timeline:
         settled: datetime,
         now: datetime,
         on_excluded: str | None = None,
+        last_fire: datetime | None = None,
     ) -> tuple["Timeline", Fire | None]:
         """The timeline and its next fire after a change of calendar, such that each nominal time fires once.
 
@@ -137,9 +139,20 @@ class Timeline:
             open_from += 1
         open_from = min(open_from, due)
         pairs = zip(self._fires.tracks, edited._fires.tracks, strict=True)
-        carry = write_carry([carry_over(old, new, open_from=open_from, now=present) for old, new in pairs])
+        spent = self._spent_period(last_fire, pending)
+        carry = write_carry(
+            [carry_over(*pair, open_from=open_from, now=present, spent=spent) for pair in pairs]
+        )
         edited = replace(edited, carry=carry)
         return edited, _fire(edited._fires.first(open_from))
+
+    def _spent_period(self, last_fire: datetime | None, pending: Fire | None) -> Spans:
+        """The old rules may not show it: they may be lost, or have other holidays than they had then."""
+        period = self.schedule.period_of(last_fire) if last_fire else None
+        # A period that still has its own fire to come has only had a catch-up for an earlier one.
+        if period is None or (pending and pending.nominal <= period[1]):
+            return Spans()
+        return Spans([(to_instant(period[0]), to_instant(period[1]) + 1)])
 
     def shifted_by_clock_change(self, fire: Fire) -> bool:
         """Whether the fire is late because the clocks skipped the time that it was meant for."""

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("scheduler")
 NEW_ZONE = {"type": "Cron", "expression": "0 0 9 * * ?", "tz": "Mars/Olympus"}
 OF_TRIGGER = {
     "zone": ("schedule", json.dumps(NEW_ZONE)),
-    "type": ("schedule", '{"type":  "BusinessDay", "day": 3}'),
+    "type": ("schedule", '{"type":  "FullMoon", "day": 3}'),
     "key": ("schedule", '{"type": "Every", "hours": 1, "on_the_hour": true}'),
     "garbage": ("schedule", " 0 0 9 * * ? <garbage> "),
     "no map": ("schedule", "[1]"),

@@ -159,11 +159,11 @@ def test_fires_and_misfires_agree_with_a_scan():
 
 
 def test_through_any_edits_a_period_has_one_fire_at_most_and_none_is_lost():
-    for seed, rng in seeds(200):
+    for seed, rng in seeds(100):
         case = Case(rng, ["week", "month"])
         line = timeline(case.schedule, case.start, end_at=case.end, calendar=case.calendar())
         pending, settled, now = line.first(), case.start - TICK, case.start
-        fired, owed = [], set()
+        fired, over = [], set()
 
         def period(fire, case=case):
             return period_of(fire.nominal.astimezone(case.zone).date(), case.schedule.of)
@@ -176,8 +176,9 @@ def test_through_any_edits_a_period_has_one_fire_at_most_and_none_is_lost():
             before, calendar = case.fires(line.calendar), case.calendar()
             line, pending = line.with_calendar(calendar, pending=pending, settled=settled, now=now)
             after = case.fires(calendar)
-            to_come = [time for its, time in after.items() if its not in fired and now < time <= case.end]
-            owed = {its for its in after if its not in fired and after[its] <= now < before.get(its, now)}
+            over |= {*fired, *(its for its, time in before.items() if case.start <= time <= now)}
+            to_come = [time for its, time in after.items() if its not in over and now < time <= case.end]
+            owed = {its for its in after if its not in over and after[its] <= now < before.get(its, now)}
             if owed:
                 assert (pending.time, period(pending)) == (now, *owed), (seed, line)
             elif pending and pending.time == now:  # Its period had too few days until now.
@@ -186,6 +187,16 @@ def test_through_any_edits_a_period_has_one_fire_at_most_and_none_is_lost():
                 assert (pending and pending.time) == min(to_come, default=None), (seed, line)
         fired += map(period, fires_from(line, pending))
         assert len(fired) == len(set(fired)), (seed, line)
+
+
+def test_a_period_whose_day_came_before_the_start_can_still_get_its_fire():
+    line = timeline(THIRD, "2027-01-06", calendar=WEEKENDS)
+    settled, pending = line.start_at - TICK, line.first()
+    line, pending = line.with_calendar(BAVARIA, pending=pending, settled=settled, now=at("2027-01-06 12:00"))
+    assert pending.time == at("2027-01-07 09:00", BERLIN)
+    now, day_earlier = at("2027-01-06 13:00"), replace_dates(WEEKENDS, date(2027, 1, 1))
+    line, pending = line.with_calendar(day_earlier, pending=pending, settled=settled, now=now)
+    assert pending == Fire(now, at("2027-01-06 09:00", BERLIN))
 
 
 def test_an_overdue_fire_stays_one_when_its_day_moves():

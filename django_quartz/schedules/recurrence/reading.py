@@ -20,7 +20,7 @@ from .rule import DAY_CODES, NUMBER_PARTS, SECONDS_IN, UNITS, Rule, Weekday
 
 MAX_LENGTH = 10_000
 MAX_COUNT = 10_000
-MAX_POSITIONS = 31
+MAX_VALUES = 31
 MAX_CYCLE_DAYS = 366
 _MAX_INTERVAL = {"day": 36_500, "week": 5_200, "month": 1_200, "year": 100}
 _EXAMPLE = "FREQ=WEEKLY;BYDAY=TU"
@@ -202,8 +202,8 @@ def _check(rule: Rule) -> None:
         raise _refusal("A rule ends by COUNT or by UNTIL. Remove one.")
     if rule.count and rule.start and rule.start.year < 1900:
         raise _refusal("COUNT can't be counted from before 1900. Give a later DTSTART, or use UNTIL.")
-    if len(rule.positions) > MAX_POSITIONS:
-        raise _refusal(f"BYSETPOS takes at most {MAX_POSITIONS} numbers.")
+    if max(len(rule.positions), len(rule.weekdays)) > MAX_VALUES:
+        raise _refusal(f"BYDAY and BYSETPOS each take at most {MAX_VALUES} values.")
     for weekday in rule.weekdays:
         if weekday.nth and not rule.is_longer_than("week"):
             raise _refusal(

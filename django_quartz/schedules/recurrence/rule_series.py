@@ -46,10 +46,11 @@ class _RuleSeries(WallSeries):
         super().__init__(clock, timetable.days, every_hour=all(hours))
         self._timetable = timetable
         self._excepted_days = set(map(day_of, rule.excepted_days))
-        self._excepted_slots: dict[int, list[int]] = {}
+        seconds: dict[int, set[int]] = {}
         for moment in rule.excepted_times:
             day, second = day_and_second(_wall_of(moment, clock))
-            self._excepted_slots.setdefault(day, []).append(2 * second)
+            seconds.setdefault(day, set()).add(second)
+        self._excepted_seconds = {day: frozenset(its_seconds) for day, its_seconds in seconds.items()}
 
     def outline(self, start: int, end: int) -> Outline:
         return Outline(self.clock, self._days, self._timetable.slots)
@@ -68,7 +69,7 @@ class _RuleSeries(WallSeries):
         return sum(self._count_on(first + day) for day in members(bits))
 
     def _count_on(self, day: int) -> int:
-        if day in self._excepted_days or day in self._excepted_slots:
+        if day in self._excepted_days or day in self._excepted_seconds:
             return self._times_on(day).bit_count()
         return self._timetable.count_on(day)
 
@@ -79,7 +80,12 @@ class _RuleSeries(WallSeries):
         if day in self._excepted_days:
             return 0
         times = self._timetable.times_on(day)
-        return times & ~bits_at(self._excepted_slots[day]) if day in self._excepted_slots else times
+        return times & _all_but(self._excepted_seconds[day]) if day in self._excepted_seconds else times
+
+
+@lru_cache(maxsize=8)
+def _all_but(seconds: frozenset[int]) -> int:
+    return ~bits_at(2 * second for second in seconds)
 
 
 def _counted(timetable: Timetable, start: datetime, count: int) -> int:

@@ -6,6 +6,7 @@ Times are the bits of `Slots`, so a day of 86,400 is as quick to search as a day
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from math import gcd
 
 from ..inputs import second_of
@@ -95,7 +96,7 @@ class _Picked(Timetable):
         self._rule = rule
         self._matching = matching_days(rule)
         self._times = FieldTimes(rule.hours, rule.minutes, rule.seconds)
-        self._picks = by_kind_of_year(self._pick)
+        self._picks = lru_cache(maxsize=2)(by_kind_of_year(self._pick))
         self.slots = self._times.slots()
         picked, due = by_kind_of_year(lambda year: bits_at(self._picks(year))), in_interval(rule, start)
         self.days = DaySet(lambda year: picked(year) & due(year))

@@ -5,14 +5,16 @@ from dataclasses import replace
 from .business_days import BusinessDays
 from .carry import MAX_RANGES, NOTHING, Carry
 from .fires import Fires
+from .instants import NEVER
 from .spans import Spans
 from .track import Track
 
 
-def carry_over(old: Track, new: Track, *, open_from: int, now: int) -> Carry:
+def carry_over(old: Track, new: Track, *, open_from: int, now: int, spent: Spans) -> Carry:
     """What `new` must remember so that each nominal time fires once.
 
     The fires of `old` before `open_from` have been dealt with; those from then until `now` are overdue.
+    The nominal times in `spent` are known to have fired, whatever `old` says.
     """
     before_old, before_new = old.placement.landing_before, new.placement.landing_before
     future = ~Spans.before(now)
@@ -22,7 +24,7 @@ def carry_over(old: Track, new: Track, *, open_from: int, now: int) -> Carry:
     still_too_early = before_new(new.start) & future
 
     passed = (before_old(open_from) | old.carry.owed | _dropped(old, open_from, now)) - still_owed - too_early
-    done = old.carry.done | passed
+    done = old.carry.done | passed | spent
     overdue = before_old(now + 1) - still_owed - too_early
     gone_by = before_new(open_from)
     owed = (gone_by | (before_new(now + 1) - overdue)) - done - (too_early & still_too_early)
@@ -31,7 +33,7 @@ def carry_over(old: Track, new: Track, *, open_from: int, now: int) -> Carry:
         owed = Spans()
 
     # What lands in the past under the new rules too needs no remembering.
-    return Carry(_occupied(new, done - (gone_by - still_too_early)), _occupied(new, owed), at)
+    return Carry(_occupied(new, done - (gone_by - still_too_early), now), _occupied(new, owed, now), at)
 
 
 def _still_owed(track: Track, open_from: int) -> Spans:
@@ -64,10 +66,10 @@ def _dropped(track: Track, start: int, end: int) -> Spans:
     return dropped
 
 
-def _occupied(track: Track, spans: Spans) -> Spans:
-    """`spans` without the ranges at either end that hold no nominal time, under any calendar."""
-    if isinstance(track.part.series, BusinessDays):
-        return spans
-    ranges = list(spans & track.nominals)
-    held = [index for index, (start, end) in enumerate(ranges) if track.part.series.first(start) < end]
+def _occupied(track: Track, spans: Spans, now: int) -> Spans:
+    """`spans` without the ranges at either end that hold no nominal time."""
+    series, ranges = track.series, list(spans & track.nominals)
+    # Another calendar may put a business day anywhere in what is left of its period.
+    unsure_from = now if isinstance(series, BusinessDays) else NEVER
+    held = [index for index, (start, end) in enumerate(ranges) if min(series.first(start), unsure_from) < end]
     return Spans(ranges[held[0] : held[-1] + 1] if held else ())
