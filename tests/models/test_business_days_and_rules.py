@@ -127,8 +127,8 @@ def test_a_new_rule_counts_its_fires_from_now(scheduler):
 
 def test_declared_ones_sync_once(scheduler, settings):
     declared = declarations(settings, books={"when": [THIRD, FORTNIGHTLY]})
-    sync(**declared)
+    sync(declared)
     versions = list(Trigger.objects.order_by("pk").values_list("pk", "version"))
-    sync(**declared)
+    sync(declared)
     assert list(Trigger.objects.order_by("pk").values_list("pk", "version")) == versions
     assert days(scheduler.advance(days=16)) == ["01-05", "01-05", "01-19"]
