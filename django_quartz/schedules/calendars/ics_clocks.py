@@ -10,6 +10,7 @@ from .ics_file import Unusable
 _MINUTE = timedelta(minutes=1)
 #: Nearly every place begins a day at most this long before UTC does, and less than 11 hours after.
 _FURTHEST_AHEAD = timedelta(hours=13)
+_SHORTEST_DAY = timedelta(hours=23) - _MINUTE
 
 
 class Stretch(NamedTuple):
@@ -34,18 +35,22 @@ class Clocks:
                 length = ((ends + _MINUTE).date() - begins.date()).days
                 if length > 0 or (is_all_day and length == 0):
                     return Stretch(begins.date(), max(length, 1))
-        if is_all_day and _is_utc(start) and _is_utc(end):
+        if is_all_day and _is_utc(start) and _is_utc(end) and (end == start or end - start >= _SHORTEST_DAY):
             return Stretch(_day_begun(start), max((_day_begun(end) - _day_begun(start)).days, 1))
         raise Unusable("not whole days")
 
     def day(self, moment: date) -> date:
-        """The day that begins at this moment, or whose last minute it is in."""
+        """The day that begins at this moment, or whose last minute it is in. Failing that, as written."""
         moment = _as_datetime(moment)
         if edge := next(filter(_is_edge, self._readings(moment)), None):
             return edge.date()
-        if not _is_utc(moment):
-            return moment.date()
-        return _day_begun(moment) - timedelta(days=moment.minute == 59)
+        # Programs write noon so that the date is the same everywhere.
+        if _is_utc(moment) and moment.time() != time(12):
+            if moment.minute in (0, 30):
+                return _day_begun(moment)
+            if moment.minute in (59, 29):
+                return _day_begun(moment + _MINUTE) - timedelta(days=1)
+        return moment.date()
 
     def _readings(self, moment: datetime) -> Iterator[datetime]:
         yield moment.replace(tzinfo=None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from ..invalid import InvalidSchedule
@@ -72,9 +72,9 @@ class _Reader:
         try:
             self._add(event)
         except Unusable as error:
-            self.left_out.append(LeftOut(_name(event), str(error)))
+            self._leave_out(event, str(error))
         except OverflowError:
-            self.left_out.append(LeftOut(_name(event), "beyond the years 1 to 9999"))
+            self._leave_out(event, "beyond the years 1 to 9999")
 
     def _add(self, event: Component) -> None:
         uid = event.text("UID") if self._replaced or self._doubts else ""
@@ -91,7 +91,7 @@ class _Reader:
             self._take(event, [own])
             return
 
-        rules = [_read_rule(text) for _, text in event.properties("RRULE")]
+        rules = [_read_rule(text, own.first) for _, text in event.properties("RRULE")]
         skipped = set(map(self.clocks.day, event.values("EXDATE", date)))
         replaced = self._replaced.get(uid, set())
         stretches = [
@@ -123,12 +123,9 @@ class _Reader:
 
     def _is_annual(self, rule: _Rule, own: Stretch) -> bool:
         """Whether `exclude_annual` would give the rule's days, and no others, from today on."""
-        plain = {"FREQ": "YEARLY", "INTERVAL": "1", "WKST": rule.get("WKST")}
-        if "BYMONTH" in rule:
-            plain |= {"BYMONTH": str(own.first.month), "BYMONTHDAY": str(own.first.day)}
-        if own.length > _LONGEST_ANNUAL or any(
-            plain.get(part) != value.lstrip("0") for part, value in rule.items()
-        ):
+        plain = {"INTERVAL": "1", "BYMONTH": str(own.first.month), "BYMONTHDAY": str(own.first.day)}
+        others = {part for part, value in rule.items() if plain.get(part) != value.lstrip("0")}
+        if rule.get("FREQ") != "YEARLY" or others - {"FREQ", "WKST"} or own.length > _LONGEST_ANNUAL:
             return False
         days = _days(own)
         varies_in_leap_years = len(days) > 1 and any(day.month == 2 and day.day >= 28 for day in days)
@@ -139,7 +136,7 @@ class _Reader:
         """The days on which the event begins. Says so if there are more."""
         is_endless = rule.keys().isdisjoint({"COUNT", "UNTIL"})
         since = max(first, date(self.today.year - 1, 1, 1)) if is_endless else first
-        until = self._until(rule.pop("UNTIL"), start) if "UNTIL" in rule else date.max
+        until = self._until(rule.pop("UNTIL"), start, first) if "UNTIL" in rule else date.max
         horizon = date(self.today.year + YEARS_AHEAD, 12, 31)
         shift = self._shift(rule, start, first)
         repeats = (day + shift for day in self._repeats_of(rule, first - shift, since - shift))
@@ -148,11 +145,11 @@ class _Reader:
             if day > until:
                 break
             if day > horizon:
-                self._cut(event, f"repeats after {horizon.year}; import again by then")
+                self._leave_out(event, f"repeats after {horizon.year}; import again by then")
                 break
             days.add(day)
         if since > first:
-            self._cut(event, f"repeats before {since.year}")
+            self._leave_out(event, f"repeats before {since.year}")
         # The start counts as the first, even where the rule wouldn't give it.
         return sorted(days)[: _count_of(rule)]
 
@@ -162,15 +159,17 @@ class _Reader:
         names_own_days = written == first or next(self._repeats_of(rule, first, first), None) == first
         return timedelta() if names_own_days else first - written
 
-    def _cut(self, event: Component, reason: str) -> None:
+    def _leave_out(self, event: Component, reason: str) -> None:
         self.left_out.append(LeftOut(_name(event), reason))
 
-    def _until(self, text: str, start: date) -> date:
-        """It is written in UTC, whatever the zone of the start."""
-        zone: tzinfo | None = getattr(start, "tzinfo", None)
-        clocks = Clocks((zone, *self.clocks.zones)) if zone else self.clocks
+    def _until(self, text: str, start: date, first: date) -> date:
+        """The last day on which a repeat may begin."""
         until: date = read_value("RRULE", text, date)
-        return date.max if until.year == date.max.year else clocks.day(until)
+        if until.year == date.max.year:
+            return date.max
+        if isinstance(start, datetime) and isinstance(until, datetime) and start.tzinfo and until.tzinfo:
+            return first + (until.astimezone(start.tzinfo) - start)
+        return self.clocks.day(until)
 
     def _repeats_of(self, rule: _Rule, first: date, since: date) -> Iterator[date]:
         self._rules += 1
@@ -209,9 +208,12 @@ def _name(event: Component) -> str:
     return f"{printable}…" if len(name) > _LONGEST_NAME else printable
 
 
-def _read_rule(text: str) -> _Rule:
+def _read_rule(text: str, first: date) -> _Rule:
     pairs = (part.partition("=") for part in text.upper().replace(" ", "").split(";") if part)
-    return {part: value for part, _, value in pairs if part not in _TIMES}
+    rule = {part: value for part, _, value in pairs if part not in _TIMES}
+    if rule.get("FREQ") == "YEARLY" and [part for part in rule if part.startswith("BY")] == ["BYMONTHDAY"]:
+        rule["BYMONTH"] = str(first.month)  # Google leaves it out, and doesn't mean every month.
+    return rule
 
 
 def _count_of(rule: _Rule) -> int | None:

@@ -24,7 +24,9 @@ _LINES = re.compile(
       | (?P<name>
             DTSTART|DTEND|DURATION|RRULE|RDATE|EXRULE|EXDATE|RECURRENCE-ID|UID|SUMMARY|STATUS|METHOD|TZID
           | X-WR-TIMEZONE|X-MICROSOFT-CDO-ALLDAYEVENT|X-APPLE-SPECIAL-DAY
-        )[ ]*[;:].*
+        )
+        (?![^:\n]*:[ \t]*$)  # Some programs write each property that they know, even with no value.
+        [ ]*[;:].*
     )$""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE | re.ASCII,
 )
