@@ -3,7 +3,8 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin, messages
-from django.http import HttpRequest
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
 from django.utils.dates import MONTHS, WEEKDAYS_ABBR
 from django.utils.formats import get_format
 from django.utils.html import format_html
@@ -11,8 +12,9 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
 from django_quartz.admin.deleting import DeletingAdmin
-from django_quartz.admin.editing import EditingAdmin
-from django_quartz.admin.forms.calendar import CalendarForm
+from django_quartz.admin.editing import EditingAdmin, page_of
+from django_quartz.admin.forms.calendar import CalendarForm, Unread
+from django_quartz.admin.forms.edit_form import Refused
 from django_quartz.models import Calendar
 from django_quartz.models.forecast import Fate
 from django_quartz.schedules import CalendarRules
@@ -68,6 +70,21 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
             (_("Excluded days"), {"fields": (*_DAYS, "ics_file")}),
             (_("Excluded times of day"), {"fields": _TIMES}),
         ]
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except Unread as unread:  # Only the form knows in which zone to read it.
+            try:
+                vars(request)["quartz_found"] = unread.calendar.find_in_ics(unread.content)
+            except ValidationError as error:
+                page_of(request).refused = Refused(None, error)
+        return super().changeform_view(request, *args, **kwargs)
+
+    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        form = super().get_form(request, *args, **kwargs)
+        form.found = vars(request).get("quartz_found")
+        return form
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)

@@ -172,9 +172,16 @@ class Calendar(EditableModel):
     @alters_data
     def import_ics(self, content: bytes | str) -> IcsImport:
         """Adds the days of an iCalendar file's all-day events to those that are excluded, and saves."""
+        return self.add_found(self.find_in_ics(content))
+
+    def find_in_ics(self, content: bytes | str) -> IcsImport:
+        """The half of import_ics() that may take seconds, and needs no lock."""
         zone = ZoneInfo(self.rules().to_json()["tz"])
         with as_validation_error("content"):
-            found = read_ics(content, zone, local_now().astimezone(zone).date())
+            return read_ics(content, zone, local_now().astimezone(zone).date())
+
+    @alters_data
+    def add_found(self, found: IcsImport) -> IcsImport:
         return db.transact(partial(self._add_days, found), changing=self)
 
     def _add_days(self, found: IcsImport) -> IcsImport:

@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.admin.models import LogEntry
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 
 from django_quartz.admin.forms import ics_upload
 from django_quartz.models import Calendar, Trigger
@@ -52,6 +53,20 @@ def test_the_file_outlasts_a_mistake_and_the_question_and_another_pages_save(pag
     assert dates() == ["2027-01-05", "2027-12-24"]
     assert Trigger.objects.get().next_fire_time == utc(2027, 1, 6)
     assert "Import a file" in LogEntry.objects.get().get_change_message()
+
+
+def test_the_file_is_read_once_outside_the_saves_transaction_and_in_the_typed_zone(root, monkeypatch):
+    page = root.open(url(Calendar.objects.create(name="closed")))
+    find, outside, depths = Calendar.find_in_ics, len(connection.atomic_blocks), []
+
+    def watched(*args):
+        depths.append(len(connection.atomic_blocks))
+        return find(*args)
+
+    monkeypatch.setattr(Calendar, "find_in_ics", watched)
+    page.submit(tz="Asia/Tokyo", ics_file=upload(ics(event("DTSTART:20270104T150000Z DURATION:P1D"))))
+
+    assert (depths, dates()) == ([outside], ["2027-01-05"])
 
 
 def test_a_kept_file_can_be_dropped_or_replaced(page):

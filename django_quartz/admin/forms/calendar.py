@@ -40,6 +40,13 @@ def _short_time(stored: str) -> str:
         return stored
 
 
+class Unread(Exception):
+    """Ends the save's transaction, so that nobody waits for its locks while a file is read."""
+
+    def __init__(self, calendar: Calendar, content: str) -> None:
+        self.calendar, self.content = calendar, content
+
+
 class CalendarForm(EditForm):
     """The rules are passed on as text, which the model reads however it was typed or pasted."""
 
@@ -64,6 +71,8 @@ class CalendarForm(EditForm):
         required=False,
     )
 
+    #: What the chosen file holds. The admin sets this on the class, once it has read that.
+    found: IcsImport | None = None
     imported: IcsImport | None = None
 
     class Meta:
@@ -116,7 +125,9 @@ class CalendarForm(EditForm):
             return
         with self.refusing():
             self.apply()
-            self.imported = self.instance.import_ics(upload.content)
+            if self.found is None:
+                raise Unread(self.instance, upload.content)
+            self.imported = self.instance.add_found(self.found)
 
     def field_for(self, name: str) -> str:
         return "ics_file" if name == "content" else name
