@@ -14,6 +14,10 @@ def test_a_chosen_file_outlasts_the_question(page):
 
     file = {"name": "closed.ics", "mimeType": "text/calendar", "buffer": content.encode()}
     page.get_by_label("Import a file").set_input_files(file)
+    asked = []
+    page.once("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.locator(f"a[href='{url('calendar')}']:visible").first.click()
+    assert asked == ["This discards the changes that you have not saved. Go on?"]
     page.locator("[name=_save]").first.click()
     expect(page.get_by_label("Import “closed.ics” with this save")).to_be_checked()
     page.get_by_role("button", name="Yes, save").click()

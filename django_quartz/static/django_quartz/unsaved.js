@@ -6,7 +6,7 @@ document.addEventListener("DOMContentLoaded", () => {
     if (!form) return;
 
     // Not events: removing a row, a popup and an autocomplete change a form without one.
-    const contents = () => JSON.stringify([...new FormData(form)]);
+    const contents = () => JSON.stringify([...new FormData(form)], (_, value) => value instanceof File ? value.name : value);
     const opened = contents();
     const hasEdits = () => "sent" in mark.dataset || contents() !== opened;
     let isLeaving = false;
