@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
 from asgiref.sync import sync_to_async
-from django.core.exceptions import SynchronousOnlyOperation
 from django.db import connections
 from django.utils import timezone
 
@@ -21,7 +20,7 @@ from django_quartz.jobs.run_log import RunLog, capture_printing
 from django_quartz.models import Execution
 from django_quartz.runtime.attempt import Attempt
 from django_quartz.runtime.clean_start import blank_context
-from django_quartz.runtime.coroutines import completed
+from django_quartz.runtime.coroutines import completed, is_in_event_loop
 from django_quartz.runtime.dispatcher import Dispatcher
 from django_quartz.runtime.manual_watcher import ManualWatcher
 from django_quartz.runtime.run import Run
@@ -260,10 +259,9 @@ class _VirtualStop(Stop):
         await sync_to_async(self.sleep)(seconds)
 
     def _stored_cause(self) -> str:
-        try:
-            return live_runs.stop_causes([self._run.firing.node_id]).get(self._run.id, StopCause.REQUEST)
-        except SynchronousOnlyOperation:  # An async job can't query from its event loop.
+        if is_in_event_loop():  # Even where Django allows a query there, it isn't in the test's transaction.
             return ""
+        return live_runs.stop_causes([self._run.firing.node_id]).get(self._run.id, StopCause.REQUEST)
 
     def _call_hook(self, hook: Callable[[], Any]) -> None:
         completed(hook())

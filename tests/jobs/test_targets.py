@@ -54,7 +54,10 @@ def test_changing_an_argument_leaves_the_stored_data_alone(scheduler):
     assert detail.data == {"items": [1]}
 
 
-def test_an_async_job_is_awaited_and_may_use_the_orm(scheduler):
+@pytest.mark.parametrize("allow_unsafe", ["", "1"])
+def test_an_async_job_is_awaited_and_may_use_the_orm(scheduler, monkeypatch, allow_unsafe):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", allow_unsafe)
+
     @job
     async def enrol(context, name):
         await asyncio.sleep(0)
