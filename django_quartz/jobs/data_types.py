@@ -1,6 +1,7 @@
 """What an annotation lets a parameter be given, and what the parameter gets for the JSON that is stored."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -12,6 +13,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from uuid import UUID
 
 import msgspec
+from django.utils.dateparse import parse_date, parse_datetime
 
 from django_quartz.jobs.data import to_bool
 from django_quartz.jobs.values import TYPED, as_json, plain
@@ -31,15 +33,26 @@ _TAKES = {
     time: "a time such as '09:00'",
     timedelta: "a timedelta such as 'P1DT2H30M'",
 }
-#: msgspec reads only what programs write. People also type "007", "yes" and "09:00".
+#: Python's own parser takes "10.30" for 0.3 seconds past ten, and an offset after a date for its time.
+_DATE_AND_CLOCK = re.compile(r"\d{4}-\d\d?-\d\d?($|[ Tt]\d\d?:\d\d(?![.,]))")
+_CHOICES_SHOWN = 10
+
+
+def _to_datetime(text: str) -> datetime:
+    if not (_DATE_AND_CLOCK.match(text) and (parsed := parse_datetime(text))):
+        raise ValueError
+    return parsed
+
+
+#: msgspec reads only what programs write. People also type "007", "yes" and "9:00".
 _FROM_TEXT: dict[type, Callable[[str], Any]] = {
     int: int,
     float: float,
     bool: to_bool,
-    datetime: datetime.fromisoformat,
-    time: time.fromisoformat,
+    date: parse_date,
+    datetime: _to_datetime,
+    time: lambda text: _to_datetime(f"2000-01-01 {text}").timetz(),
 }
-_CHOICES_SHOWN = 10
 
 
 class WrittenNumber(float):
@@ -119,27 +132,28 @@ def _choice(choices: Collection[Any], enum: type[Enum] | None, carried: Collecti
 def _single(
     takes: str, read: Callable[[Any], Any], classes: Iterable[type], carried: Collection[type]
 ) -> DataType:
+    """A type of one value. What a task's queue doesn't carry is checked all the same, and arrives as JSON."""
     own = tuple(classes)
     travels = all(issubclass(kind, tuple(carried)) for kind in own if issubclass(kind, TYPED))
 
     def write(value: Any) -> Any:
-        if isinstance(value, WrittenNumber) and Decimal in own:
+        if isinstance(value, WrittenNumber) and Decimal in own and travels:
             value = value.text.strip()
         # The members of TextChoices and IntegerChoices are JSON already, and work wherever that does.
         is_json = isinstance(value, str | int | float) or not isinstance(value, TYPED)
         if not (is_json or isinstance(value, own)):
             raise TypeError
-        stored = plain(value)
+        stored = as_json(value, typed=True) if isinstance(value, Enum) else plain(value)
         read(stored)
         if not (is_json or travels):
             raise CannotTravel
         return stored
 
-    def check(value: Any) -> Any:
-        read(value)
-        return value
+    def read_as_json(value: Any) -> Any:
+        argument = read(value)
+        return plain(argument) if isinstance(argument, Enum) else value  # 1 for "1".
 
-    return DataType(takes, read if travels else check, write)
+    return DataType(takes, read if travels else read_as_json, write)
 
 
 def _read(kind: type, value: Any) -> Any:

@@ -15,6 +15,7 @@ from django.db import models
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy
 
+from django_quartz.jobs.data_types import WrittenNumber, data_type
 from django_quartz.jobs.targets.adapters import function_target
 from django_quartz.jobs.targets.target import clean_data_for
 from django_quartz.jobs.values import storable_result
@@ -38,6 +39,10 @@ class Level(models.IntegerChoices):
 class Vat(enum.Enum):
     FULL = Decimal("0.190")
     NONE = 0
+
+
+class Paper(enum.Enum):
+    A4 = (210, 297)
 
 
 class Right(enum.Flag):
@@ -76,6 +81,7 @@ def arriving(code, **data):
         (Plan, [Plan.FREE]),
         (Level, [Level.LOW]),
         (Vat, list(Vat)),
+        (Paper, [Paper.A4]),
         (Right, [Right.READ | Right.WRITE]),
         (Literal["1", 1, Plan.FREE, None], ["1", 1, Plan.FREE, None]),
         (UUID | None, [ID, None]),
@@ -106,7 +112,7 @@ def test_a_value_arrives_as_it_was_given(annotation, values):
         (UUID, [ID.hex.upper(), f"{ID}\n", mark_safe(str(ID))], ID),
         (
             datetime,
-            ["2027-01-31 09:00Z", Frozen(2027, 1, 31, 9, tzinfo=UTC)],
+            ["2027-01-31 09:00Z", "2027-1-31 9:00Z", Frozen(2027, 1, 31, 9, tzinfo=UTC)],
             datetime(2027, 1, 31, 9, tzinfo=UTC),
         ),
         (
@@ -114,7 +120,8 @@ def test_a_value_arrives_as_it_was_given(annotation, values):
             [datetime(2027, 10, 31, 2, 30, fold=1, tzinfo=BERLIN)],
             datetime(2027, 10, 31, 2, 30, tzinfo=timezone(timedelta(hours=1))),
         ),
-        (time, ["09:00"], time(9)),
+        (date, ["2027-01-31", "2027-1-31"], DAY),
+        (time, ["09:00", "9:00"], time(9)),
         (timedelta, ["P1DT2H30M"], timedelta(hours=26.5)),
         (Level, [1, "1"], Level.LOW),
         (list[int], [("1", 2)], [1, 2]),
@@ -135,7 +142,8 @@ def test_other_spellings_arrive_as_the_type(annotation, givens, expected):
         (Decimal, [Decimal("NaN"), Decimal("sNaN"), "Infinity", float("nan"), "1,10", True], "a Decimal"),
         (UUID, ["x", 7], "a UUID"),
         (date, [datetime(2027, 1, 31, tzinfo=UTC), "2027-02-30", "31.01.2027"], "a date"),
-        (datetime, [DAY, 1_800_000_000], "a datetime"),
+        (datetime, [DAY, 1_800_000_000, "2027-01-31 10.30", "2027-01-31+01:00"], "a datetime"),
+        (time, ["10.30", "10:30.5", "9:00 pm", "25:00", ""], "a time"),
         (timedelta, [60, "60"], "a timedelta"),
         (Plan, ["FREE", Vat.FULL], "one of 'free'"),
         (Level, [2, True], "one of 1"),
@@ -153,6 +161,14 @@ def test_what_does_not_fit_is_refused(annotation, givens, takes):
 def test_a_time_does_not_lose_its_zone():
     with pytest.raises(ValidationError, match="named zone"):
         arriving(target(time), it=time(9, tzinfo=BERLIN))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "expected"), [(Level, "1", 1), (Decimal, WrittenNumber("1.10"), 1.1)]
+)
+def test_a_number_reaches_a_task_as_a_number_if_its_queue_lacks_the_type(annotation, given, expected):
+    kind = data_type(annotation, carried=())
+    assert repr(kind.read(kind.write(given))) == repr(expected)
 
 
 def test_each_annotation_is_resolved_alone_in_the_module_of_the_wrapped_function():
