@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
+from uuid import UUID
 
 from django_quartz.jobs.secrets import MASK, Path, find_secrets, masked, may_hold_secrets
 
@@ -95,5 +96,9 @@ def _spellings(text: str) -> set[str]:
         return set()
     raw = text.encode(errors="replace")
     written = {text, repr(text)[1:-1], repr(raw)[2:-1], json.dumps(text)[1:-1]}
+    with suppress(ValueError):  # A typed parameter gets it as a UUID, or as a number.
+        written.add(str(UUID(text)))
+    with suppress(ValueError):
+        written.add(str(int(text)))
     in_urls = {quote(raw), quote(raw, safe=""), quote_plus(raw), unquote(text)}
     return {spelling for spelling in written | in_urls if len(spelling) >= MIN_LENGTH}

@@ -211,23 +211,24 @@ class JobDetail(EditableModel):
         if "target" in edits:
             self.target = registry.resolve(self.target).path
             check_name("target", self.target, MAX_TARGET)
-        self.data = clean_data_for(self.code, self.data, self.stored_data())
+        stored = None if "target" in edits else self.stored_data()  # To a new target, every value is new.
+        self.data = clean_data_for(self.code, self.data, stored)
         if self.code and ("target" in edits or "data" in edits):
             self.code.check_keys_known(self.data)
 
     def check_edits(self) -> None:
         super().check_edits()
         if self.edits().keys() & {"target", "data"}:
-            self.check_triggers()
+            self.check_triggers(is_new_target="target" in self.edits())
 
     def save_before_triggers(self) -> None:
         """save(), for a caller that goes on to edit the triggers, and then calls check_triggers()."""
         self._save_by(self._insert, partial(self._update, check_triggers=False))
 
-    def check_triggers(self) -> None:
+    def check_triggers(self, *, is_new_target: bool) -> None:
         """Refuses a target or data with which the fire of a live trigger would fail."""
         if self.code:
-            self.triggers.check_keys(self.code, as_map(self.data))
+            self.triggers.check_data(self.code, as_map(self.data), is_new_target=is_new_target)
 
     def store(self) -> None:
         """Writes a valid job that is new or locked, and holds back or releases its triggers to match."""

@@ -6,7 +6,8 @@ from django.db.models.lookups import In
 
 from django_quartz import db
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.jobs.values import check_map, clean_data
+from django_quartz.jobs.targets.target import clean_data_for
+from django_quartz.jobs.values import check_map
 from django_quartz.models.editable import alters_data
 from django_quartz.models.execution import Execution, ExecutionQuerySet
 from django_quartz.models.linking import follow_rename
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 
 class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
-    target_column = "target"
-
     def with_keys(self, keys: Collection[str]) -> "JobDetailQuerySet":
         parts = [key.partition(".") for key in keys]
         groups, names = {group for group, _, _ in parts}, {name for _, _, name in parts}
@@ -101,10 +100,10 @@ class JobDetailQuerySet(EditableQuerySet["JobDetail"]):
             return
         for job in self.only("target", "data").iterator(20):
             check_map(job.data)
-            job.data = clean_data(job.data)
+            job.data = clean_data_for(job.code, job.data)
             if job.code:
                 job.code.check_keys_known(job.data)
-            job.check_triggers()
+            job.check_triggers(is_new_target="target" in names)
 
     def _set_paused(self, paused: bool) -> int:
         ids = self._ids_in_lock_order()

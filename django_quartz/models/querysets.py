@@ -9,9 +9,7 @@ from django.db import models
 from django.db.models.functions import Concat
 
 from django_quartz import db
-from django_quartz.jobs.targets.registry import registry
-from django_quartz.jobs.targets.target import Target, clean_data_for
-from django_quartz.jobs.values import as_map, clean_data, same_json
+from django_quartz.jobs.values import clean_data, same_json
 from django_quartz.validation import invalid
 
 if TYPE_CHECKING:
@@ -72,8 +70,6 @@ def equal_by_index(column: str, value: Any) -> models.Q:
 class EditableQuerySet(PrimaryQuerySet[Edited]):
     #: Sorted by these columns, of which the last is the id, rows take their locks in the common order.
     lock_order: ClassVar[tuple[str, ...]] = ("pk",)
-    #: For rows with data, the way to the path of the target that gets it.
-    target_column: ClassVar[str]
 
     def update(self, **values: Any) -> int:
         """Like Django's, except that it keeps fire times right and refuses what would break a fire."""
@@ -148,6 +144,8 @@ class EditableQuerySet(PrimaryQuerySet[Edited]):
                     setattr(row, name, value)
                 save(row)
                 count += 1
+            if "data" in values:  # save() has checked only the keys that changed.
+                rows._check_update(["data"])
         return count
 
     def _update_and_check(self, names: list[str], values: dict[str, Any]) -> int:
@@ -157,7 +155,6 @@ class EditableQuerySet(PrimaryQuerySet[Edited]):
             rows.take_locks()
             declared = rows.filter(declared__in=[True]).only("declared", *names)
             before = declared.in_bulk()
-            had_misfits = rows._misfits() if "data" in names else {}
             count += self.filter(pk__in=rows.ids()).update_locked(**values)
             for row in declared:
                 old = before[row.pk]
@@ -165,19 +162,4 @@ class EditableQuerySet(PrimaryQuerySet[Edited]):
                     name for name in names if not same_json(getattr(old, name), getattr(row, name))
                 )
             rows._check_update(names)
-            if "data" in names:
-                for pk, code, data in rows._typed_data():
-                    clean_data_for(code, data, had_misfits.get(pk))
         return count
-
-    def _misfits(self) -> dict[int, dict[str, Any]]:
-        """By id, the stored values that don't fit their parameters."""
-        return {pk: code.annotations.misfits(as_map(data)) for pk, code, data in self._typed_data()}
-
-    def _typed_data(self) -> Iterator[tuple[int, Target, Any]]:
-        """The id, the target and the data of each row whose target has annotations."""
-        codes = {path: registry.get(path) for path in self.values_list(self.target_column, flat=True)}
-        typed = {path: code for path, code in codes.items() if code and code.annotations.types}
-        rows = self.filter(models.Q((f"{self.target_column}__in", list(typed))))
-        for pk, path, data in rows.values_list("pk", self.target_column, "data").iterator(20):
-            yield pk, typed[path], data

@@ -11,8 +11,8 @@ from django.db.models.lookups import In, IsNull
 from django_quartz import db
 from django_quartz.clock import local_now
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.jobs.targets.target import Target
-from django_quartz.jobs.values import as_map, check_map, clean_data
+from django_quartz.jobs.targets.target import Target, clean_data_for
+from django_quartz.jobs.values import as_map, check_map
 from django_quartz.models.backfill_names import backfilled_trigger, named_for
 from django_quartz.models.editable import alters_data
 from django_quartz.models.execution import Execution, ExecutionQuerySet
@@ -35,7 +35,6 @@ CANNOT_MOVE = "A trigger can't move to another job. Add a new one there."
 
 class TriggerQuerySet(EditableQuerySet["Trigger"]):
     lock_order = ("job_id", "pk")
-    target_column = "job__target"
 
     @alters_data
     def pause(self) -> int:
@@ -106,7 +105,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
         """Spares `state` its query for each row."""
         return self.annotate(job_is_running=job_is_running())
 
-    def check_keys(self, code: Target, job_data: dict[str, Any]) -> None:
+    def check_data(self, code: Target, job_data: dict[str, Any], *, is_new_target: bool) -> None:
         """Refuses if one of these triggers of a job has a fire to come that `code` couldn't be called for."""
         if code.takes_any_data:
             return
@@ -115,6 +114,8 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
         for name, data in live.values_list("name", "data").iterator(20):
             try:
                 code.check_keys(job_data | as_map(data))
+                if is_new_target:
+                    clean_data_for(code, as_map(data))
             except ValidationError as error:
                 raise invalid("data", f"The trigger “{name}” couldn't run: {error.messages[0]}") from error
 
@@ -167,7 +168,7 @@ class TriggerQuerySet(EditableQuerySet["Trigger"]):
         if "data" in names:
             for trigger in self.select_related("job").iterator(20):
                 check_map(trigger.data)
-                trigger.data = clean_data(trigger.data)
+                trigger.data = clean_data_for(trigger.job.code, trigger.data)
                 trigger.check_keys()
 
 

@@ -178,8 +178,6 @@ class Attempt:
         target = self._target()
         capture_logging(target.module or target.path)
         listeners = self._listeners(target)
-        if target.annotations.types and self._secrets:  # A UUID may print otherwise than it is stored.
-            self._secrets.add(target.annotations.read(dict(context.data)))
         while self.firing.upstream and (outage := read_upstream(context, self.firing.upstream, guard)):
             if self.is_in_test or self.is_stopped():
                 return Outcome(outage, self._stop.cause)

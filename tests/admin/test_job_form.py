@@ -353,6 +353,14 @@ def test_a_run_with_typed_data_is_checked_and_queued_once(root, scheduler, invoi
     assert [run.result for run in scheduler.run_due()] == ["(Decimal('1.10'), 1)"]
 
 
+def test_a_new_target_must_take_the_data_of_the_triggers(root, scheduler, invoice):
+    other = make_job(name="other")
+    other.add_trigger(at(days=1), name="t", data={"total": "much"})
+    page = root.open(url(other)).submit(target=invoice.target)
+    assert "takes a Decimal" in page.errors["data"]
+    assert JobDetail.objects.get(name="other").target == other.target
+
+
 def test_a_stored_misfit_holds_up_no_other_edit_nor_run_now(root, scheduler, invoice):
     trigger = invoice.add_trigger(at(days=1), data={"total": 1})
     Trigger.objects.update_locked(data={"total": "much"})

@@ -15,8 +15,11 @@ from django_quartz import After, Every, job, schedule, schedule_many
 from django_quartz.conf import load_config
 from django_quartz.declared.collect import collect
 from django_quartz.declared.sync import sync
+from django_quartz.jobs.secrets import MASK
 from django_quartz.jobs.targets.registry import registry
-from django_quartz.models import JobDetail, Trigger
+from django_quartz.models import Execution, JobDetail, Node, Trigger
+from django_quartz.models.masked_runs import masked_runs
+from django_quartz.store.membership import end_orphans
 from tests.support import START, at, declarations, make_job, nothing
 
 ID = UUID("0b9e4a52-7c1d-4f6a-8e3b-5d2c9a7f1e60")
@@ -88,11 +91,11 @@ def test_a_stored_misfit_is_passed_as_it_is_and_holds_nothing_up(scheduler):
         row = model.objects.get()
         row.pause()
         row.resume()
-        save(row, {"total": "much", "due": date(2027, 1, 1)})
-        model.objects.update(data={"total": "much", "due": "2027-01-02"})
-        model.objects.update(data={"total": "much", "due": date(2027, 1, 3)})
-        with pytest.raises(ValidationError, match="takes a Decimal"):
-            model.objects.update(data={"total": "more"})
+        save(row, {"total": "much", "due": date(2027, 1, 3)})
+        model.objects.update(**{"description": "Invoices"} if model is JobDetail else {"priority": 9})
+        for due in ("2027-01-04", date(2027, 1, 4)):  # Unlike save(), update() gives every key anew.
+            with pytest.raises(ValidationError, match="takes a Decimal"):
+                model.objects.update(data={"total": "much", "due": due})
     trigger.reschedule(Every(hours=2))
     (first,) = scheduler.run_due()
     first.run_again()
@@ -115,6 +118,39 @@ def test_retries_reruns_and_chained_fires_get_typed_values(scheduler):
     _, retry, chained = scheduler.advance(minutes=1)
     chained.run_again()
     assert [run.result for run in [retry, chained, *scheduler.run_due()]] == [ARRIVED] * 3
+
+
+def test_a_recovery_gets_typed_values(scheduler):
+    @job(recover=True)
+    def lost(context, total: Decimal, due: date):
+        if not context.recovering:
+            Node.objects.update(dead=True)
+            end_orphans()
+        return bill(total, due)
+
+    make_job(lost, data={"total": TYPED["total"]}).add_trigger(START, data={"due": TYPED["due"]})
+    scheduler.run_due()
+    scheduler.run_due()
+    assert Execution.objects.get(recovering=True).result == ARRIVED
+
+
+def save_target(detail):
+    detail.target = bill
+    detail.save()
+
+
+@pytest.mark.parametrize("change", [save_target, lambda _: JobDetail.objects.update(target=bill)])
+@pytest.mark.parametrize("holder", [JobDetail, Trigger])
+def test_a_new_target_must_take_the_stored_values(scheduler, holder, change):
+    make_job().add_trigger(START)
+    holder.objects.update(data={"total": "much"})
+    with pytest.raises(ValidationError, match="takes a Decimal"):
+        change(JobDetail.objects.get())
+    assert JobDetail.objects.get().code.source is nothing
+
+    holder.objects.update(data=STORED)
+    change(JobDetail.objects.get())
+    assert [run.result for run in scheduler.run_due()] == [ARRIVED]
 
 
 def test_replacing_with_the_same_typed_data_changes_nothing(scheduler):
@@ -175,3 +211,13 @@ def test_a_typed_secret_is_in_no_refusal_and_no_log(scheduler):
     (run,) = scheduler.run_due()
     assert "Using ••••" in run.log
     assert str(ID) not in run.log + run.error + run.reason
+
+
+def test_a_typed_secret_is_masked_in_a_result(scheduler):
+    @job
+    def echo(api_key: UUID, password: int):
+        return {"used": api_key, "with": f"{password}"}
+
+    schedule(echo, START, data={"api_key": ID.hex, "password": "001234567"})
+    (run,) = masked_runs(scheduler.run_due())
+    assert run.result == {"used": MASK, "with": MASK}

@@ -81,7 +81,7 @@ class JobForm(EditForm):
     def check_stored(self) -> None:
         if {"target", "data"} & set(self.changed_data):
             with self.refusing():
-                self.instance.check_triggers()
+                self.instance.check_triggers(is_new_target="target" in self.changed_data)
 
 
 class RunNowForm(forms.Form):

@@ -35,15 +35,16 @@ class Annotations:
                     types[parameter.name] = optional(found) if parameter.default is None else found
         return types
 
-    def read(self, data: dict[str, Any]) -> dict[str, Any]:
+    def read(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """Stored data as arguments. A value that doesn't fit stays as it is."""
-        return data | self._fitting(data) if self.types else data
-
-    def misfits(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: data[key] for key in self.types.keys() & data.keys() - self._fitting(data).keys()}
+        arguments = dict(data)
+        for key in self.types.keys() & data.keys():
+            with suppress(*MISFIT):
+                arguments[key] = self.types[key].read(data[key])
+        return arguments
 
     def write(self, path: str, data: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
-        """`data` with JSON for its typed values. Refuses one that doesn't fit, unless it is `stored`."""
+        """`data` with JSON for its typed values. Refuses a misfit that differs from what is `stored`."""
         written = dict(data)
         for key, kind in self.types.items():
             if (value := data.get(key, ABSENT)) is ABSENT:
@@ -63,12 +64,3 @@ class Annotations:
                     given = f", not a {type(value).__name__}" if isinstance(value, TYPED) else ""
                     raise invalid("data", f"For {key!r}, {path} takes {kind.takes}{given}.") from None
         return written
-
-    def _fitting(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        arguments = {}
-        for key, kind in self.types.items():
-            try:
-                arguments[key] = kind.read(data[key])
-            except MISFIT:  # Or it is absent.
-                continue
-        return arguments
