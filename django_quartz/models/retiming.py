@@ -61,6 +61,7 @@ class TriggerRetiming(TriggerTiming):
             if not is_new_schedule and edits & {"calendar_id", "on_excluded"}:
                 self.change_calendar(before.calendar, before.on_excluded, now)
         elif is_new_schedule or is_revived or "start_at" in edits or self.carry != before.carry:
+            self._keep_period_spent(before, now)
             self._restart(before._readable_timeline(), now, start_given_at)
         else:
             self._follow_limits(before, now)
@@ -183,6 +184,13 @@ class TriggerRetiming(TriggerTiming):
             if has_begun and replace(self.timeline(), end_at=None).first(start):
                 return  # It goes on with the repeats that it has left.
         self.start_at = max(start, self.start_at)
+
+    def _keep_period_spent(self, before: Self, now: datetime) -> None:
+        """A business day that has fired gets no second fire from another day, time, start or calendar."""
+        last_fire = self.previous_fire_time
+        period = self.schedule.period_of(last_fire) if last_fire else None
+        if last_fire and period and now <= period[1] and period == before.schedule.period_of(last_fire):
+            self.carry = self.timeline().without_spent_period(last_fire, before.pending).carry
 
     def _restart(self, before: Timeline | None, now: datetime, start_given_at: datetime | None) -> None:
         """Goes on from now. `before` is None if the old fires can't be read."""

@@ -146,6 +146,12 @@ class Timeline:
         edited = replace(edited, carry=carry)
         return edited, _fire(edited._fires.first(open_from))
 
+    def without_spent_period(self, last_fire: datetime | None, pending: Fire | None) -> "Timeline":
+        """With no more fires in the period of `last_fire`. `pending` was to follow that one."""
+        spent = self._spent_period(last_fire, pending)
+        carries = [track.carry._replace(done=track.carry.done | spent) for track in self._fires.tracks]
+        return replace(self, carry=write_carry(carries))
+
     def _spent_period(self, last_fire: datetime | None, pending: Fire | None) -> Spans:
         """The old rules may not show it: they may be lost, or have other holidays than they had then."""
         period = self.schedule.period_of(last_fire) if last_fire else None

@@ -51,10 +51,29 @@ def test_an_edit_of_the_calendar_gives_no_second_fire(scheduler, calendar, fired
     assert days(scheduler.advance(days=31)) == ["02-03"]
 
 
-def test_nor_does_another_calendar(scheduler, fired):
+@pytest.mark.parametrize("besides", ["nothing", "a start", "unscheduled"])
+def test_nor_does_another_calendar(scheduler, fired, besides):
     Calendar.objects.create(name="bavaria", exclude_weekdays=["SAT", "SUN"], exclude_holidays="DE-BY")
-    schedule(nothing, THIRD, name="invoices", calendar="bavaria", replace=True)
+    if besides == "unscheduled":
+        fired.unschedule()
+    start = scheduler.now if besides == "a start" else None
+    schedule(nothing, THIRD, name="invoices", calendar="bavaria", start_at=start, replace=True)
     assert days(scheduler.advance(days=31)) == ["02-03"]
+
+
+def test_nor_does_another_time_or_day(scheduler, fired):
+    fired.reschedule(BusinessDay(3, at="15:00", tz="UTC"))
+    assert fired.preview(1) == [utc(2027, 2, 3, 15)]
+    fired.reschedule(BusinessDay(5, at="15:00", tz="UTC"))
+    assert days(scheduler.advance(days=32)) == ["02-05"]
+
+
+def test_the_fire_of_another_kind_of_schedule_spends_no_period(scheduler, fired):
+    fired.reschedule(BusinessDay(3, of="week", tz="UTC"))
+    assert days(scheduler.advance(days=1)) == ["01-06"]
+    fired.reschedule(BusinessDay(5, tz="UTC"))
+    fired.reschedule(BusinessDay(6, tz="UTC"))
+    assert days(scheduler.advance(days=3)) == ["01-08"]
 
 
 def test_nor_do_holidays_that_change_with_no_edit(scheduler, calendar):
