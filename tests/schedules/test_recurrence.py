@@ -1,5 +1,7 @@
+from dataclasses import replace
 from datetime import datetime, time
 from itertools import islice, takewhile
+from textwrap import indent
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -8,7 +10,7 @@ from dateutil.rrule import rrulestr
 from django_quartz.schedules import CalendarRules, InvalidSchedule, Recurrence, schedule_from_json
 from django_quartz.schedules.past import past_fires
 
-from .brute_force import CLOCK_CHANGES, DAY, Case, Nominal, first_occurrence, occurrences, seeds
+from .brute_force import CLOCK_CHANGES, CODES, DAY, Case, Nominal, first_occurrence, occurrences, seeds
 from .helpers import BERLIN, at, fires_from, local, timeline, times
 from .test_properties import assert_storable
 
@@ -322,6 +324,38 @@ def test_rules_that_never_fire_or_began_long_ago_are_answered(rule, first):
     assert (fire and fire.time) == (first and at(first))
 
 
+@pytest.mark.parametrize("zone", [BERLIN, "Pacific/Auckland"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "FREQ=HOURLY;INTERVAL=7",
+        "FREQ=MINUTELY;INTERVAL=154;BYDAY=MO,TU,WE,FR,SU",
+        "FREQ=WEEKLY;BYDAY=MO,WE,FR;BYHOUR=3,10,22;BYSETPOS=1,2,6,-1",
+        "FREQ=MONTHLY;BYDAY=MO,TU,SA;BYHOUR=3,10,22;BYSETPOS=1,4,7,11,-1",
+    ],
+)
+def test_times_that_differ_by_weekday_are_found_in_a_narrow_calendar(rule, zone):
+    line = timeline(Recurrence(rule, BERLIN), end_at=at("2027-06-01"))
+    every_time, found = times(line, 2000), 0
+    for day in CODES:
+        closed = [code for code in CODES if code != day]
+        calendar = CalendarRules(tz=zone, exclude_weekdays=closed, only_between="08:00-11:30")
+        expected = list(filter(calendar.includes, every_time))
+        assert times(replace(line, calendar=calendar), 2000) == expected, day
+        found += len(expected)
+    assert found
+
+
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [("00:30", ["00:30", "00:50", "02:10"]), ("01:30", ["02:10", "02:30", "02:50"])],
+    ids=["first pass", "second pass"],
+)
+def test_a_count_holds_when_the_clocks_go_back(start, expected):
+    line = timeline(Recurrence("FREQ=MINUTELY;INTERVAL=20;COUNT=3", BERLIN), at(f"2027-10-31 {start}"))
+    assert times(line, 9) == [at(f"2027-10-31 {each}") for each in expected]
+
+
 def test_the_clock_change_is_noted():
     line = timeline(Recurrence("DTSTART:20270327T023000\nRRULE:FREQ=DAILY", BERLIN))
     fires = list(islice(fires_from(line, line.first()), 3))
@@ -363,6 +397,8 @@ END:VCALENDAR
         CLEAN.replace("090000", "140000Z"),
         EVENT,
         EVENT.replace("\n", "\r\n"),
+        EVENT.replace("\n", "\r"),
+        indent(EVENT, "    "),
     ],
 )
 def test_rules_as_people_type_and_paste_them(typed):
@@ -371,6 +407,7 @@ def test_rules_as_people_type_and_paste_them(typed):
 
 def test_the_start_may_give_the_zone():
     assert Recurrence(EVENT) == Recurrence(CLEAN, NEW_YORK)
+    assert Recurrence(EVENT.replace(";TZID=", "; VALUE=DATE-TIME; tzid = ")).tz == NEW_YORK
     assert Recurrence("DTSTART:20270105T140000Z\nRRULE:FREQ=DAILY").tz == "UTC"
 
 
@@ -454,6 +491,8 @@ def test_words(rule, words):
         ("DTSTART:18991231\nFREQ=DAILY;COUNT=2", "before 1900"),
         ("DTSTART:00010101T000000Z\nFREQ=DAILY", "from 1600"),
         ("DTSTART;TZID=Eastern Standard Time:20270105T090000\nFREQ=DAILY", "America/New_York"),
+        ("DTSTART;TZ=Asia/Tokyo:20270105T090000\nFREQ=DAILY", "as in TZID="),
+        ("DTSTART;TZID=:20270105T090000\nFREQ=DAILY", "as in TZID="),
         ("RRULE:FREQ=DAILY\nRRULE:FREQ=WEEKLY", "Give one rule"),
         ("RRULE:FREQ=DAILY\nRDATE:20270105", "Remove 'RDATE:20270105'"),
         (EVENT * 2, "Give one rule"),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from math import gcd
+from textwrap import dedent
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -26,13 +27,13 @@ _MAX_INTERVAL = {"day": 36_500, "week": 5_200, "month": 1_200, "year": 100}
 _EXAMPLE = "FREQ=WEEKLY;BYDAY=TU"
 
 _NAMES = "DTSTART|RRULE|EXDATE|RDATE|EXRULE"
-_FOLD = re.compile(r"(?:\r\n?|\n)[ \t]")
+_FOLD = re.compile(r"\n[ \t]")
 _EVENT = re.compile(r"^BEGIN:VEVENT\b(.*?)(?:^END:VEVENT|\Z)", re.IGNORECASE | re.MULTILINE | re.DOTALL)
 _EVENTS_LINE = re.compile(rf"^(?:{_NAMES})[:;].*", re.IGNORECASE | re.MULTILINE)
 #: An input of one line joins what is pasted into it, and code shows a line's end as \n.
-_LINE_END = re.compile(rf"[\r\n]|\\n|(?=(?:{_NAMES})[:;])|(?<=[0-9Z]) *(?=FREQ=)", re.IGNORECASE)
+_LINE_END = re.compile(rf"\n|\\n|(?=(?:{_NAMES})[:;])|(?<=[0-9Z]) *(?=FREQ=)", re.IGNORECASE)
 _LINE = re.compile(r'([A-Z-]+)((?:;(?:"[^"]*"|[^":;])*)*):(.*)', re.IGNORECASE)
-_TZID = re.compile(r';TZID=("[^"]*"|[^;]*)', re.IGNORECASE)
+_PARAMETER = re.compile(r'(?:"[^"]*"|[^";])+')
 _WEEKDAY = re.compile(rf"([-+]?[0-9]{{1,2}})?({'|'.join(DAY_CODES)})")
 
 
@@ -72,7 +73,7 @@ def _read(text: str, tz: str | None) -> ReadRule:
 
 
 def _lines(text: str) -> dict[str, list[_Line]]:
-    text = _FOLD.sub("", tidy(text))
+    text = _FOLD.sub("", tidy(dedent(re.sub(r"\r\n?", "\n", text))))
     if events := _EVENT.findall(text):
         text = "\n".join(_EVENTS_LINE.findall("".join(events)))
     lines: dict[str, list[_Line]] = {"DTSTART": [], "RRULE": [], "EXDATE": []}
@@ -81,9 +82,20 @@ def _lines(text: str) -> dict[str, list[_Line]]:
         name, parameters, value = match.groups() if match else ("RRULE", "", line)
         if name.upper() not in lines:
             raise _refusal(f"Only DTSTART, RRULE and EXDATE lines can be used. Remove {shown(line)}.")
-        zone = _TZID.search(parameters)
-        lines[name.upper()].append(_Line(_read_zone(zone[1]) if zone else None, value.strip().upper()))
+        lines[name.upper()].append(_Line(_zone_among(parameters), value.strip().upper()))
     return lines
+
+
+def _zone_among(parameters: str) -> str | None:
+    """A mistyped TZID mustn't pass for a parameter that doesn't matter."""
+    zone = None
+    for parameter in filter(str.strip, _PARAMETER.findall(parameters)):
+        name, _, value = map(str.strip, parameter.partition("="))
+        if name.upper() == "TZID" and value:
+            zone = _read_zone(value)
+        elif not name.upper().startswith(("VALUE", "X-")):
+            raise _refusal(f"{shown(parameter)} can't be read. Write a time zone as in TZID=Europe/Berlin.")
+    return zone
 
 
 def _read_zone(name: str) -> str | None:

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from ..inputs import second_of
 from ..search.clocks import Clock
 from ..search.days import bits_at, date_of, day_of, lowest_bit, members, new_year
 from ..search.instants import DAWN, DAY, NEVER, SECOND, SECONDS_A_DAY, to_datetime, to_instant
@@ -23,19 +22,25 @@ _SLOTS_AN_HOUR = SLOTS_A_DAY // 24
 
 
 def series_of(rule: Rule, clock: Clock, trigger_start: int) -> Series:
+    if rule.start:
+        return _series_from(rule, clock, rule.start, _wall_of(rule.start, clock))
     # Rounded up, or the first time would come just before the trigger's start.
     second = -(-trigger_start // SECOND) * SECOND
-    return _series_from(rule, clock, rule.start or to_datetime(clock.wall(second)).replace(tzinfo=None))
+    wall = clock.wall(second)
+    # In the second pass of a repeated hour, the rest of that hour's times have gone by.
+    return _series_from(
+        rule, clock, to_datetime(wall).replace(tzinfo=None), max(wall, clock.wall_from(second))
+    )
 
 
 @lru_cache(maxsize=512)
-def _series_from(rule: Rule, clock: Clock, start: datetime) -> Series:
+def _series_from(rule: Rule, clock: Clock, start: datetime, first_wall: int) -> Series:
     timetable = timetable_of(rule.starting(start), start)
     # Otherwise the trigger's start only gives the phase, and a backfill can reach further back.
-    first = _instant_of(start, clock) if rule.start or rule.count else DAWN
+    first = clock.instant(first_wall) if rule.start or rule.count else DAWN
     last = _instant_of(rule.until, clock) if rule.until else NEVER - 1
     if rule.count:
-        last = clock.instant(_counted(timetable, start, rule.count))
+        last = clock.instant(_counted(timetable, first_wall, rule.count))
     return Within(_RuleSeries(clock, timetable, rule, start), Spans([(first, last + 1)]))
 
 
@@ -43,7 +48,8 @@ class _RuleSeries(WallSeries):
     def __init__(self, clock: Clock, timetable: Timetable, rule: Rule, start: datetime) -> None:
         times = timetable.times_on(day_of(start))
         hours = (times >> hour * _SLOTS_AN_HOUR & (1 << _SLOTS_AN_HOUR) - 1 for hour in range(24))
-        super().__init__(clock, timetable.days, every_hour=all(hours))
+        # A second pass of the clock would give more fires than were counted.
+        super().__init__(clock, timetable.days, every_hour=all(hours) and not rule.count)
         self._timetable = timetable
         self._excepted_days = set(map(day_of, rule.excepted_days))
         seconds: dict[int, set[int]] = {}
@@ -53,7 +59,7 @@ class _RuleSeries(WallSeries):
         self._excepted_seconds = {day: frozenset(its_seconds) for day, its_seconds in seconds.items()}
 
     def outline(self, start: int, end: int) -> Outline:
-        return Outline(self.clock, self._days, self._timetable.slots)
+        return Outline(self.clock, self._days, self._timetable.slots, self._timetable.weekly_slots)
 
     def _match(self, wall: int) -> int:
         from_day, second = day_and_second(max(wall, 0))
@@ -88,19 +94,20 @@ def _all_but(seconds: frozenset[int]) -> int:
     return ~bits_at(2 * second for second in seconds)
 
 
-def _counted(timetable: Timetable, start: datetime, count: int) -> int:
-    """The wall time of the `count`th from `start` on. Exceptions count, as in RFC 5545."""
-    first_day = day_of(start)
+def _counted(timetable: Timetable, first_wall: int, count: int) -> int:
+    """The wall time of the `count`th from `first_wall` on. Exceptions count, as in RFC 5545."""
+    first_day, first_second = day_and_second(first_wall)
+    first_year = date_of(first_day).year
     if first_day in timetable.days:
-        count += _count_before(timetable.times_on(first_day), second_of(start.time()))
-    for year in range(start.year, start.year + COUNTED_YEARS):
+        count += _count_before(timetable.times_on(first_day), first_second)
+    for year in range(first_year, first_year + COUNTED_YEARS):
         from_day = max(new_year(year), first_day)
         for offset in members(timetable.days.in_year(year) >> from_day - new_year(year)):
             day = from_day + offset
             if count <= (on_day := timetable.count_on(day)):
                 return day * DAY + _nth_second(timetable.times_on(day), count) * SECOND
             count -= on_day
-    return new_year(start.year + COUNTED_YEARS) * DAY - SECOND
+    return new_year(first_year + COUNTED_YEARS) * DAY - SECOND
 
 
 def _nth_second(times: int, nth: int) -> int:

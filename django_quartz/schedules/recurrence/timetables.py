@@ -4,9 +4,9 @@ Times are the bits of `Slots`, so a day of 86,400 is as quick to search as a day
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import gcd
 
 from ..inputs import second_of
@@ -30,6 +30,11 @@ class Timetable(ABC):
 
     @abstractmethod
     def count_on(self, day: int) -> int: ...
+
+    @cached_property
+    def weekly_slots(self) -> tuple[Slots, ...]:
+        """For an `Outline`. Without them, a time that only comes on closed days is sought on all others."""
+        return ()
 
 
 def timetable_of(rule: Rule, start: datetime) -> Timetable:
@@ -88,6 +93,15 @@ class _Stepping(Timetable):
     def count_on(self, day: int) -> int:
         return self._counts[(day - self._first_day) % len(self._counts)]
 
+    @cached_property
+    def weekly_slots(self) -> tuple[Slots, ...]:
+        if len(self._counts) % 7:  # Each time comes on every day of the week in turn.
+            return ()
+        times = [0] * 7
+        for day in range(len(self._counts)):
+            times[day % 7] |= self.times_on(day)
+        return tuple(map(Slots, times))
+
 
 class _Picked(Timetable):
     """BYSETPOS, among all the times of a week, a month or a year."""
@@ -102,10 +116,21 @@ class _Picked(Timetable):
         self.days = DaySet(lambda year: picked(year) & due(year))
 
     def times_on(self, day: int) -> int:
-        return bits_at(2 * self._times[index] for index in self._picks_on(day))
+        return self._bits_of(self._picks_on(day))
 
     def count_on(self, day: int) -> int:
         return len(self._picks_on(day))
+
+    @cached_property
+    def weekly_slots(self) -> tuple[Slots, ...]:
+        indexes: list[set[int]] = [set() for _ in range(7)]
+        for year in range(2000, 2028):  # Every kind of year.
+            for day, picks in self._picks(year).items():
+                indexes[(new_year(year) + day) % 7].update(picks)
+        return tuple(Slots(self._bits_of(its_indexes)) for its_indexes in indexes)
+
+    def _bits_of(self, indexes: Iterable[int]) -> int:
+        return bits_at(2 * self._times[index] for index in indexes)
 
     def _picks_on(self, day: int) -> Sequence[int]:
         year = date_of(day).year

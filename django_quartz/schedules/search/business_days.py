@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from .clocks import Clock
-from .days import DaySet, by_month, days_on, members, new_year
+from .days import DaySet, every_week_on, members, new_year
 from .exclusions import Exclusions
 from .instants import DAY, EARLIEST, LATEST
 from .periods import period_around, periods_of_year
@@ -13,7 +13,7 @@ from .spans import Spans
 from .times import SteppedTimes
 from .within import Within
 
-_WEEKENDS = DaySet(by_month(lambda month, length, first_weekday: days_on((5, 6), first_weekday)))
+_WEEKENDS = every_week_on(5, 6)
 
 
 class BusinessDays(TimesOnDays):

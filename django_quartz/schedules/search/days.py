@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import MAXYEAR, MINYEAR, date
+from functools import cache
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -128,3 +129,8 @@ def by_month(pick: Callable[[int, int, int], Iterable[int]]) -> Callable[[int], 
 def days_on(weekdays: Collection[int], first_weekday: int) -> list[int]:
     """The days of a month that fall on `weekdays` (0 is Monday)."""
     return [day for weekday in weekdays for day in range(1 + (weekday - first_weekday) % 7, 32, 7)]
+
+
+@cache
+def every_week_on(*weekdays: int) -> DaySet:
+    return DaySet(by_month(lambda month, length, first_weekday: days_on(weekdays, first_weekday)))

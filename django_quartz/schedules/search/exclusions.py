@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from .clocks import Clock
-from .days import DaySet, lowest_bit, union
+from .days import DaySet, every_week_on, lowest_bit, union
 from .instants import DAY, HORIZON, LATEST, SECOND, SECONDS_A_DAY
 from .series import Outline
 from .times import ALL_DAY, SLOTS_A_DAY, Slots, slot_of, start_of
@@ -48,6 +48,8 @@ class Openings:
             self._remove(Exclusion(outline.clock, None, ~outline.slots))
             if outline.days is not None:
                 self._remove(Exclusion(outline.clock, outline.days, ALL_DAY), on_other_days=True)
+            for weekday, slots in enumerate(outline.weekly_slots):
+                exclusions = [*exclusions, Exclusion(outline.clock, every_week_on(weekday), ~slots)]
         for exclusion in exclusions:
             if self._groups:
                 self._remove(exclusion)

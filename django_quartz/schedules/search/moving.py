@@ -156,7 +156,7 @@ class Moving(Placement):
 
     def outline(self, start: int, end: int) -> Outline:
         # Only asked for with cron's `C`, whose times of day are by the same clock wherever they land.
-        clock, days, slots = self._series.outline(start, end)
+        clock, days, slots, _ = self._series.outline(start, end)
         (its_clock, closed), *other_zones = self._closed_days
         if days is None or other_zones or its_clock is not clock or not self._forward:
             return Outline(clock, None, slots)

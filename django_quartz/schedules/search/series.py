@@ -23,6 +23,8 @@ class Outline(NamedTuple):
     clock: Clock
     days: DaySet | None
     slots: Slots
+    #: Fewer times for each day of the week from Monday, if they differ.
+    weekly_slots: tuple[Slots, ...] = ()
 
 
 class Series(ABC):
