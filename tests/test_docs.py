@@ -1,3 +1,4 @@
+import inspect
 import re
 import sys
 import types
@@ -110,6 +111,16 @@ def test_pipelines(run_page, db):
     run_page("pipelines")
     with ManualScheduler(START, declared=["extract", "load"]) as scheduler:
         assert scheduler.advance(days=1)[-1].result == "Loaded 0 orders for 2027-01-05."
+
+
+def test_the_schedule_field():
+    recipe, form = blocks("docs/schedule-field.md", "python")
+    shop = inspect.getsource(models).replace("testproject.", "")
+    for paragraph in (
+        recipe.removeprefix("# shop/models.py\n").replace("Model):\n", "Model):\n\n").split("\n\n")
+    ):
+        assert paragraph.strip() in shop  # Which test_shop.py runs.
+    exec(form, {"__name__": "example"})
 
 
 def test_threads_and_processes(run_page):

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
-from zoneinfo import available_timezones
 
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
@@ -15,6 +14,7 @@ from django_quartz.admin.forms.question import Question, Unanswered
 from django_quartz.admin.lists import is_id
 from django_quartz.admin.model_admin import QuartzAdmin
 from django_quartz.db import private
+from django_quartz.forms.zones import zone_names
 from django_quartz.models import Calendar
 from django_quartz.models.forecast import Fate
 
@@ -22,11 +22,6 @@ from django_quartz.models.forecast import Fate
 def page_of(request: HttpRequest) -> Page:
     page: Page = vars(request).setdefault("quartz_page", Page())
     return page
-
-
-@cache
-def zone_names() -> list[str]:
-    return sorted(available_timezones())
 
 
 def transact_view(request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:

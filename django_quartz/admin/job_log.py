@@ -72,7 +72,8 @@ def describe_changes(form: Any) -> str:
 
 
 def _describe_change(form: Any, name: str) -> str:
-    field, old, new = form.fields[name], form.initial.get(name), form.cleaned_data.get(name)
+    field, old, sent = form.inputs[name], form.initial.get(name), form.sent(name)
+    new = form.cleaned_data.get(name, sent)
     if name == "stop_execution" or (name == "paused" and form.cleaned_data.get("stop_execution")):
         return ""  # The stop has an entry of its own, and pauses whatever the other box says.
     if name == "paused":
@@ -87,7 +88,7 @@ def _describe_change(form: Any, name: str) -> str:
         return _("Changed the data: %(keys)s.") % {"keys": ", ".join(named)} if keys else ""
     if field.widget.is_hidden:
         return ""
-    values = {"field": field.label, "old": _shown(field, old), "new": _shown(field, new, form[name].data)}
+    values = {"field": field.label, "old": _shown(field, old), "new": _shown(field, new, sent)}
     return _("Changed %(field)s from %(old)s to %(new)s.") % values
 
 

@@ -7,11 +7,11 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from django_quartz.admin.forms.times import show_instant
 from django_quartz.admin.forms.trigger import can_restart
+from django_quartz.forms.times import show_instant
 from django_quartz.models import Trigger
 from django_quartz.models.unreadable import UnreadableSchedule
-from django_quartz.schedules import Every, Fire, Timeline
+from django_quartz.schedules import Fire, Timeline
 
 FIRES = 5
 
@@ -63,8 +63,8 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
     if trigger.counts_from_end:
         for later in fires[1:]:
             later.notes.append(_("at the earliest"))
-    if fires and isinstance(trigger.schedule, Every) and trigger.schedule.repeat:
-        if fire is None and len(fires) <= trigger.schedule.repeat:
+    if fires and trigger.schedule.is_counted:
+        if fire is None and len(fires) < _count_few(trigger):
             words = ngettext(
                 "%(schedule)s, of which %(count)d is left",
                 "%(schedule)s, of which %(count)d are left",
@@ -75,6 +75,15 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
             words = _("%(schedule)s, counted from %(start)s")
             description = words % {"schedule": description, "start": show_instant(trigger.start_at, zone)}
     return Preview(description, fires, now, zone, remark if fires else _("No more fires."))
+
+
+def _count_few(trigger: Trigger) -> int:
+    """How many fires its schedule has in all, as far as one more than are shown."""
+    timeline = Timeline(schedule=trigger.schedule, start_at=trigger.start_at)
+    count, fire = 0, timeline.first()
+    while fire and count <= FIRES:
+        count, fire = count + 1, timeline.after(fire.time)
+    return count
 
 
 def _notes(timeline: Timeline, fire: Fire, zone: tzinfo) -> list[str]:

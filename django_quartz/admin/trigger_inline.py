@@ -114,7 +114,6 @@ class TriggerInline(_Inline):
     model = Trigger
     fk_name = "job"
     form = InlineTriggerForm
-    exclude = ("kind",)  # As in TriggerAdmin.
     formset = TriggerFormSet
     template = f"{TEMPLATES}/jobdetail/triggers.html"
     fieldsets = editor_fieldsets()

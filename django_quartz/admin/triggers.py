@@ -15,13 +15,13 @@ from django_quartz import db
 from django_quartz.admin import backfilling, filters, open_page, queueing, unscheduling
 from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin, page_of
-from django_quartz.admin.forms.schedules import FIELD_NAMES
 from django_quartz.admin.forms.trigger import TimingForm, TriggerForm, can_restart, reschedule
 from django_quartz.admin.lists import BULK_OF_JOB, containing, found_once
 from django_quartz.admin.model_admin import TEMPLATES
 from django_quartz.admin.preview import preview
 from django_quartz.admin.rescheduling import ask_if_due
 from django_quartz.admin.worded_log import WordedLog
+from django_quartz.forms.editor import input_at_fault
 from django_quartz.health import Cluster, TriggerStatus, trigger_statuses
 from django_quartz.models import Calendar, JobDetail, Trigger
 from django_quartz.models.trigger_queryset import IS_LIVE
@@ -49,7 +49,7 @@ NEXT_FIRE = _BlanksLast(When(due_at__isnull=False, then="next_fire_time"))
 
 def editor_fieldsets(*first: str) -> "_FieldsetSpec":
     return [
-        (None, {"fields": (*first, "name", *FIELD_NAMES, "calendar", "on_excluded")}),
+        (None, {"fields": (*first, "name", "schedule", "calendar", "on_excluded")}),
         (_("Start, end, misfires and data"), {"fields": _DETAILS, "classes": ["collapse"]}),
     ]
 
@@ -62,7 +62,6 @@ def load_calendars(triggers: list[Trigger]) -> None:
 
 class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
     form = TriggerForm
-    exclude = ("kind",)  # The form's field of this name is the schedule's kind, not the trigger's.
     list_display = ("key_", "state_", "schedule_", "next_fire", "previous_fire")
     list_filter = (
         filters.JobFilter,
@@ -156,7 +155,7 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
         ]
 
     def preview_view(self, request: HttpRequest) -> HttpResponse:
-        """The fires that the editor's values would give, or their mistakes by field."""
+        """The fires that the editor's values would give, or their mistakes by input."""
         pk = request.GET.get("id", "")
         trigger = self.get_object(request, pk) if pk else None
         if not (self.has_change_permission(request, trigger) if pk else self.has_add_permission(request)):
@@ -170,14 +169,13 @@ class TriggerAdmin(WordedLog, DeletingAdmin, EditingAdmin):
                 html = render_to_string(f"{TEMPLATES}/parts/preview.html", context)
             except ValidationError as error:
                 form.report(error)
-        # What hasn't been typed yet is no mistake.
-        errors = {
-            name: [message for error in errors if error.code != "required" for message in error.messages]
-            for name, errors in form.errors.as_data().items()
-        }
-        return JsonResponse(
-            {"html": html, "errors": {name: found for name, found in errors.items() if found}}
-        )
+        mistakes: dict[str, list[str]] = {}
+        for name, errors in form.errors.as_data().items():
+            for each in errors:
+                if each.code != "required":  # What hasn't been typed yet is no mistake.
+                    blamed = f"{name}-{input_at_fault(each) or 'kind'}" if name == "schedule" else name
+                    mistakes.setdefault(blamed, []).extend(each.messages)
+        return JsonResponse({"html": html, "errors": mistakes})
 
     @admin.action(description=_("Run now, with the trigger's data"), permissions=["operate"])
     def run_now(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> None:

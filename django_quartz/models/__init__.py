@@ -7,6 +7,7 @@ from django_quartz.models.checkpoint import Checkpoint
 from django_quartz.models.data_copy import DataCopy
 from django_quartz.models.dependency import Dependency
 from django_quartz.models.execution import Execution
+from django_quartz.models.fields import ScheduleField
 from django_quartz.models.job_detail import JobDetail
 from django_quartz.models.node import Node
 from django_quartz.models.slot import Slot
@@ -26,6 +27,7 @@ __all__ = [
     "JobDetail",
     "Lookout",
     "Node",
+    "ScheduleField",
     "Slot",
     "SpentFire",
     "Tally",

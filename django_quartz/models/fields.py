@@ -1,14 +1,19 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from django.core import checks
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from django_quartz import forms
+from django_quartz.forms.field import check_min_interval
 from django_quartz.models.unreadable import UnreadableSchedule, read_schedule
 from django_quartz.schedules import (
+    After,
     InvalidSchedule,
     Schedule,
     as_schedule,
@@ -51,7 +56,31 @@ class DerivedField(models.GeneratedField):
 
 
 class ScheduleField(_Field):
-    """A Schedule, stored as JSON text."""
+    """A schedule that has times of its own, stored as JSON text."""
+
+    empty_strings_allowed = False
+    non_db_attrs = (*models.Field.non_db_attrs, "min_interval")
+
+    def __init__(self, *args: Any, min_interval: timedelta | None = None, **options: Any) -> None:
+        self.min_interval = min_interval
+        super().__init__(*args, **options)
+
+    def deconstruct(self) -> Any:
+        name, path, args, options = super().deconstruct()
+        if self.min_interval is not None:
+            options["min_interval"] = self.min_interval
+        is_ours = type(self).__module__ == __name__
+        return name, "django_quartz.models.ScheduleField" if is_ours else path, args, options
+
+    def check(self, **kwargs: Any) -> list[checks.CheckMessage]:
+        found = super().check(**kwargs)
+        if self.blank and not self.null:
+            words = "No schedule is stored as NULL, so blank=True needs null=True."
+            found.append(checks.Error(words, obj=self, id="django_quartz.E006"))
+        if not isinstance(self.min_interval, timedelta | None):
+            words = "min_interval must be a timedelta, such as timedelta(hours=1)."
+            found.append(checks.Error(words, obj=self, id="django_quartz.E007"))
+        return found
 
     def get_internal_type(self) -> str:
         return "TextField"
@@ -60,21 +89,60 @@ class ScheduleField(_Field):
         return None if value is None else read_schedule(value)
 
     def to_python(self, value: Any) -> Schedule | None:
-        if value is None:
+        if value in (None, ""):
             return None
         if isinstance(value, str) and value.startswith("{"):
             return _from_dump(value)
-        with as_validation_error("schedule"):
+        try:
             return schedule_from_json(value) if isinstance(value, dict) else as_schedule(value)
+        except InvalidSchedule as error:
+            raise ValidationError(str(error), "invalid") from error
+
+    def clean(self, value: Any, model_instance: models.Model | None) -> Any:
+        return super().clean(self._read_given(value), model_instance)
+
+    def validate(self, value: Any, model_instance: models.Model | None) -> None:
+        super().validate(value, model_instance)
+        if value and not isinstance(value, UnreadableSchedule):
+            self.check_schedule(value)
+
+    def check_schedule(self, schedule: Schedule) -> None:
+        if isinstance(schedule, After):
+            raise ValidationError("Give a schedule with times of its own, which After has not.", "invalid")
+        check_min_interval(schedule, self.min_interval)
 
     def get_prep_value(self, value: Any) -> str | None:
-        schedule = self.to_python(value)
+        try:
+            schedule = self._read_given(value)
+        except ValidationError as error:
+            raise ValidationError({self.name or NON_FIELD_ERRORS: error}) from error
         if isinstance(schedule, UnreadableSchedule):
             return schedule.text
         return None if schedule is None else schedule_to_text(schedule)
 
     def value_to_string(self, obj: models.Model) -> str:
-        return schedule_to_text(self.value_from_object(obj))
+        schedule = self.to_python(self.value_from_object(obj))
+        return schedule_to_text(schedule) if schedule else ""
+
+    def formfield(self, **options: Any) -> Any:  # type: ignore[override]
+        options = {"form_class": forms.ScheduleField, "min_interval": self.min_interval, **options}
+        # The hidden copy of a callable default would be one input, which can't hold a schedule.
+        options["show_hidden_initial"] = False
+        return super().formfield(**options)
+
+    def _read_given(self, value: Any) -> Schedule | None:
+        schedule = self.to_python(value)
+        # One that was loaded so stays as it is, for the process that can read it.
+        if isinstance(schedule, UnreadableSchedule) and schedule is not value:
+            raise ValidationError(f"This schedule can't be read: {schedule.reason}", "invalid")
+        return schedule
+
+
+class TriggerScheduleField(ScheduleField):
+    """Also holds After. To migrations it is a ScheduleField, since the column is the same."""
+
+    def check_schedule(self, schedule: Schedule) -> None:
+        pass
 
 
 def _from_dump(text: str) -> Schedule:

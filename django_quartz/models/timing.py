@@ -15,7 +15,7 @@ from django_quartz.jobs.outcome import Status
 from django_quartz.models.calendar import Calendar
 from django_quartz.models.editable import EditableModel
 from django_quartz.models.execution import Execution, describe_missed
-from django_quartz.models.fields import InstantField, ScheduleField, as_validation_error
+from django_quartz.models.fields import InstantField, TriggerScheduleField, as_validation_error
 from django_quartz.models.unreadable import Unreadable, UnreadableSchedule
 from django_quartz.schedules import After, At, Every, Fire, InvalidSchedule, Missed, Timeline
 from django_quartz.validation import check_number
@@ -43,7 +43,7 @@ class TriggerTiming(EditableModel):
         NEXT = "next", _("Move to the next included day")
         PREVIOUS = "previous", _("Move to the previous included day")
 
-    schedule = ScheduleField(_("schedule"))
+    schedule = TriggerScheduleField(_("schedule"))
     start_at = InstantField(_("start"), blank=True)
     end_at = InstantField(_("end"), null=True, blank=True)
     calendar = models.ForeignKey(

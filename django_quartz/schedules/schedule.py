@@ -52,6 +52,11 @@ class Schedule(ABC):
         """Whether they are equal, and are also shown in the same zone."""
         return isinstance(other, Schedule) and self == other and (self.keeps_wall_time or self.tz == other.tz)
 
+    def deconstruct(self) -> tuple[str, list[Any], dict[str, Any]]:
+        """For a migration, as a field's default. One without a zone still follows `TIME_ZONE`."""
+        data = {key: value for key, value in self.to_json().items() if key != "tz" or self.tz}
+        return "django_quartz.schedules.schedule_from_json", [data], {}
+
     @abstractmethod
     def describe(self) -> str:
         """The schedule in plain English."""

@@ -29,6 +29,13 @@ def send_reminder(order_id: int, template: str = "first") -> None:
         logger.info("Sent the %s reminder for order %s.", template, order_id)
 
 
+@job
+def send_report(report_id: int) -> str:
+    """Tells a member about their orders, as often as they have chosen."""
+    member = Member.objects.filter(report=report_id).first()
+    return f"Told {member} of {member.orders.count()} orders." if member else "The report is gone."
+
+
 @job(when="0 9 * * MON", name="send-newsletter", group="shop", data={"subject": "News from the shop"})
 def send_newsletter(context: JobContext, subject: str, issue: int = 0) -> str:
     """Sends the next issue. Give it another subject with “Run with data”: only that run uses it."""

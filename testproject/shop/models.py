@@ -1,4 +1,12 @@
-from django.db import models
+from datetime import timedelta
+from typing import Any
+
+from django.db import models, transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from django_quartz import schedule, unschedule
+from django_quartz.models import ScheduleField
 
 
 class Member(models.Model):
@@ -25,3 +33,26 @@ class Product(models.Model):
 
     def __str__(self) -> str:
         return self.code
+
+
+class Report(models.Model):
+    """A member's wish for a report of their orders."""
+
+    member = models.OneToOneField(Member, models.CASCADE)
+    when = ScheduleField(min_interval=timedelta(hours=1))
+
+    def __str__(self) -> str:
+        return f"Report for {self.member}"
+
+    @transaction.atomic
+    def save(self, **options: Any) -> None:
+        is_unchanged = Report.objects.select_for_update().filter(pk=self.pk, when=self.when).exists()
+        super().save(**options)
+        if not is_unchanged:
+            target, data = "testproject.shop.jobs.send_report", {"report_id": self.pk}
+            schedule(target, self.when, name=f"report-{self.pk}", data=data, replace=True)
+
+
+@receiver(post_delete, sender=Report)
+def unschedule_report(instance: Report, **_: Any) -> None:
+    unschedule(f"report-{instance.pk}")

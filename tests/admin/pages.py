@@ -5,6 +5,9 @@ from html.parser import HTMLParser
 
 from django.urls import reverse
 
+from django_quartz.admin.forms.schedules import TriggerEditor
+from django_quartz.forms.editor import input_at_fault
+
 VIEW_ALL = ("view_jobdetail", "view_trigger", "view_execution", "view_calendar", "view_node", "view_alert")
 
 
@@ -13,6 +16,16 @@ def url(model, view="changelist", *args):
     if not isinstance(model, str):
         model, view, args = model._meta.model_name, view.replace("changelist", "change"), [model.pk]
     return reverse(f"admin:django_quartz_{model}_{view}", args=args)
+
+
+def in_full(values):
+    """Tests name a schedule's inputs without their field: "expression" is "schedule-expression"."""
+    named = {}
+    for name, value in values.items():
+        last = name.rpartition("-")[2]
+        is_input = last in ("kind", *TriggerEditor.known_inputs)
+        named[f"{name.removesuffix(last)}schedule-{last}" if is_input else name] = value
+    return named
 
 
 class Visitor:
@@ -56,6 +69,7 @@ class Page(HTMLParser):
             else:
                 values[name] = {True: ["on"], False: []}[value] if isinstance(value, bool) else value
         address = self.response.wsgi_request.get_full_path()
+        values = values if "/calendar/" in address else in_full(values)
         return Page(self.client, self.client.post(address, values, follow=True))
 
     def confirm(self, **changes):
@@ -70,16 +84,18 @@ class Page(HTMLParser):
         if "adminform" not in context:
             return {}
         inlines = (form for inline in context["inline_admin_formsets"] for form in inline.formset.forms)
-        return {
-            form.add_prefix(name): " ".join(messages)
-            for form in (context["adminform"].form, *inlines)
-            for name, messages in form.errors.items()
-        }
+        found = defaultdict(list)
+        for form in (context["adminform"].form, *inlines):
+            for name, errors in form.errors.as_data().items():
+                for error in errors:
+                    blamed = input_at_fault(error)
+                    found[form.add_prefix(blamed or name)] += [error.params["reason"]] if blamed else error
+        return {name: " ".join(messages) for name, messages in found.items()}
 
     def handle_starttag(self, tag, attributes):
         attrs = dict(attributes)
         self.tags.append((tag, attrs))
-        name = attrs.get("name", "")
+        name = attrs.get("name", "").replace("schedule-", "")
         if tag == "form":
             self._is_main = attrs.get("id") not in ("logout-form", "quartz-operations", "changelist-search")
         elif tag == "template":

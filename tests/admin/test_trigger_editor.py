@@ -1,10 +1,8 @@
 import pytest
-from django.utils import timezone
 
-from django_quartz import At, Cron, DailyWindow, Every
-from django_quartz.admin.forms.schedules import schedule_of, values_of
+from django_quartz import At, BusinessDay, Cron, DailyWindow, Every, Recurrence
 from django_quartz.models import Calendar, Trigger
-from tests.admin.pages import url
+from tests.admin.pages import in_full, url
 from tests.support import START, at, make_job, utc
 
 pytestmark = pytest.mark.usefixtures("scheduler")
@@ -20,6 +18,18 @@ TYPED = [
     (WINDOW | {"weekdays": ["FRI"]}, DailyWindow("09:00", "17:00", minutes=15, weekdays=["FRI"])),
     ({"kind": "at", "instant": "2027-07-01 09:00", "tz": BERLIN}, At(utc(2027, 7, 1, 7))),
     ({"kind": "at", "instant": "2027-10-31T02:30+01:00", "tz": BERLIN}, At(utc(2027, 10, 31, 1, 30))),
+    (
+        {"kind": "business_day", "business_day": "2", "counted_from": "end", "time_of_day": "6pm"},
+        BusinessDay(-2, at="18:00"),
+    ),
+    (
+        {"kind": "monthly_weekday", "week_of_month": "-1", "weekday": "FRI", "time_of_day": "9:00"},
+        Recurrence("FREQ=MONTHLY;BYDAY=-1FR;BYHOUR=9;BYMINUTE=0;BYSECOND=0"),
+    ),
+    (
+        {"kind": "rule", "rule": "DTSTART;TZID=Asia/Tokyo:20270105T090000\r\nRRULE:FREQ=DAILY"},
+        Recurrence("DTSTART:20270105T090000\nRRULE:FREQ=DAILY", "Asia/Tokyo"),
+    ),
 ]
 
 
@@ -32,7 +42,9 @@ def blank(root):
 def preview(root):
     def ask(**values):
         values = {"kind": "cron", "on_excluded": "skip", **values}
-        return root.client.get(url("trigger", "preview"), values).json()
+        answer = root.client.get(url("trigger", "preview"), in_full(values)).json()
+        errors = {name.removeprefix("schedule-"): found for name, found in answer["errors"].items()}
+        return answer | {"errors": errors}
 
     return ask
 
@@ -41,13 +53,6 @@ def test_every_kind_of_schedule_can_be_typed(blank):
     for typed, schedule in TYPED:
         assert blank.submit(**typed).errors == {}
         assert Trigger.objects.latest("pk").schedule == schedule
-
-
-@pytest.mark.parametrize("schedule", [*(schedule for _typed, schedule in TYPED), Every(repeat=0)], ids=repr)
-def test_what_the_editor_shows_reads_back_as_the_same_schedule(schedule):
-    with timezone.override(BERLIN):
-        zone = schedule.zone if isinstance(schedule, Cron | DailyWindow) else schedule.shown_zone
-        assert schedule_of(values_of(schedule), zone) == schedule
 
 
 @pytest.mark.parametrize("expression", ["L 30 * * * ?", "0 0 0 30 2 ?", ""])
@@ -153,3 +158,20 @@ def test_editing_a_one_off_that_has_fired_does_not_fire_it_again(root, scheduler
     assert root.open(url(trigger)).submit(priority="2").errors == {}
     assert "has fired for this time already" in root.press(trigger, "reschedule").text
     assert scheduler.advance(hours=1) == []
+
+
+def test_a_counted_rule_says_how_many_fires_are_left_and_keeps_them_in_another_zone(root, scheduler):
+    trigger = make_job().add_trigger(Recurrence("FREQ=DAILY;COUNT=4", "UTC"))
+    scheduler.advance(hours=25)
+    page = root.open(url(trigger))
+
+    assert "of which 2 are left" in page.text
+    assert "changed successfully" in page.submit(tz=BERLIN).text
+    assert Trigger.objects.get().preview() == [utc(2027, 1, 6, 11), utc(2027, 1, 7, 11)]
+
+
+def test_a_business_day_is_previewed_under_its_calendar(preview):
+    calendar = Calendar.objects.create(name="epiphany", exclude_weekdays="SAT-SUN", exclude_annual="01-06")
+    typed = {"business_day": "4", "counted_from": "start", "period": "month", "time_of_day": "9:00"}
+
+    assert "Thu 2027-01-07 09:00" in preview(kind="business_day", calendar=calendar.pk, **typed)["html"]

@@ -27,10 +27,10 @@ def test_a_job_is_created_previewed_run_watched_stopped_and_unscheduled(page, st
     page.get_by_label("Target:").select_option("tests.admin.targets.jobs.loop")
     expect(page.locator("#quartz-target")).to_contain_text("Counts until it is stopped.")
     trigger = page.locator("#triggers-0")
-    trigger.get_by_label("Expression:").fill("0 61 * * * ?")
-    expect(trigger.locator(".field-expression .errorlist")).to_contain_text("minute")
-    trigger.get_by_label("Expression:").fill("0 0 0 1 1 ? 2099")
-    trigger.get_by_label("Time zone:").fill("Europe/Berlin")
+    trigger.get_by_label("Expression", exact=True).fill("0 61 * * * ?")
+    expect(trigger.locator(".quartz-input-expression .errorlist")).to_contain_text("minute")
+    trigger.get_by_label("Expression", exact=True).fill("0 0 0 1 1 ? 2099")
+    trigger.get_by_label("Time zone").fill("Europe/Berlin")
     expect(trigger.locator(".quartz-preview")).to_contain_text("Thu 2099-01-01 00:00:00 CET")
     expect(trigger.locator(".errorlist")).to_have_count(0)
     page.get_by_role("button", name="Save and continue editing").click()
@@ -91,14 +91,14 @@ def test_rows_and_triggers_are_added_and_no_button_drops_them_unasked(page):
     page.get_by_text("Add another Trigger").click()
     trigger = page.locator("#triggers-0")
     trigger.get_by_label("Schedule:").select_option("every")
-    expect(trigger.get_by_label("Expression:")).to_be_hidden()
-    trigger.get_by_label("Every:").fill("90 min")
+    expect(trigger.get_by_label("Expression", exact=True)).to_be_hidden()
+    trigger.get_by_label("Every", exact=True).fill("90 min")
     expect(trigger.locator(".quartz-preview")).to_contain_text("Every 90 minutes")
     questions = []
     page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
     page.get_by_role("button", name="Run now").click()
     assert questions == ["This discards the changes that you have not saved. Go on?"]
-    trigger.get_by_label("Every:").press("Enter")
+    trigger.get_by_label("Every", exact=True).press("Enter")
 
     expect(page.locator("body")).to_contain_text("was changed successfully")
     assert JobDetail.objects.get().data == {"customer_id": 7}
@@ -150,7 +150,7 @@ def test_a_trigger_is_added_to_a_job_that_is_found_by_typing(page):
     page.locator(".field-job .select2-selection").click()
     page.keyboard.type("want")
     page.get_by_role("option", name="DEFAULT.wanted").click()
-    page.get_by_label("Expression:").fill("@daily")
+    page.get_by_label("Expression", exact=True).fill("@daily")
     page.get_by_role("button", name="Save", exact=True).click()
 
     assert wait_until(Trigger.objects.first).job.name == "wanted"
@@ -161,8 +161,8 @@ def test_without_javascript_a_schedule_is_edited_and_unscheduling_warns_first(op
     page = open_page(java_script_enabled=False)
     page.goto(url(trigger.job))
 
-    page.locator("#id_triggers-0-kind").select_option("cron")
-    page.locator("#id_triggers-0-expression").fill("@daily")
+    page.locator("#id_triggers-0-schedule-kind").select_option("cron")
+    page.locator("#id_triggers-0-schedule-expression").fill("@daily")
     expect(page.get_by_text("will no longer fire")).to_be_hidden()
     page.get_by_label("Unschedule").check()
     expect(page.get_by_text("will no longer fire")).to_be_visible()
@@ -193,7 +193,8 @@ def test_no_page_is_wider_than_a_phone_or_runs_text_as_script(open_page):
             assert page.evaluate("document.documentElement.scrollWidth") <= 375, address
         page.goto(url(rows.jobdetail))
         field, editor = (
-            page.locator(s).bounding_box() for s in ("#id_triggers-0-kind", "#triggers-0 .quartz-editor")
+            page.locator(s).bounding_box()
+            for s in ("#id_triggers-0-schedule-kind", "#triggers-0 .quartz-editor")
         )
         assert field["x"] + field["width"] <= editor["x"] + editor["width"]
         page.close()

@@ -37,10 +37,10 @@ def refusing_dialogs(page):
 def test_a_one_off_reopens_in_its_zone_and_a_time_in_the_past_fires_only_once_confirmed(page):
     trigger = make_job().add_trigger(At(utc(2099, 1, 1, 14), NEW_YORK))
     page.goto(url(trigger.job))
-    instant, question = page.locator("#id_triggers-0-instant"), page.locator(".quartz-question")
+    instant, question = page.locator("#id_triggers-0-schedule-instant"), page.locator(".quartz-question")
     asked = refusing_dialogs(page)
 
-    expect(page.locator("#id_triggers-0-tz")).to_have_value(NEW_YORK)
+    expect(page.locator("#id_triggers-0-schedule-tz")).to_have_value(NEW_YORK)
     expect(instant).to_have_value("2099-01-01 09:00:00")
     instant.fill("2020-01-01 09:00")
     expect(page.locator("#triggers-0 .quartz-preview")).to_contain_text("due at once")
@@ -63,12 +63,13 @@ def test_a_one_off_reopens_in_its_zone_and_a_time_in_the_past_fires_only_once_co
 def test_a_weekday_time_is_set_without_cron_and_ends_with_its_last_day(page):
     page.goto(url("trigger", "add") + f"?job={make_job().pk}")
 
-    page.locator("#id_kind").select_option(label="Time of day")
+    page.locator("#id_schedule-kind").select_option(label="Daily")
     for name in ("expression", "interval", "window_start", "instant"):
-        expect(page.locator(f"#id_{name}")).to_be_hidden()
-    page.locator("#id_time_of_day").fill("7:30")
+        expect(page.locator(f"#id_schedule-{name}")).to_have_count(1)
+        expect(page.locator(f"#id_schedule-{name}")).to_be_hidden()
+    page.locator("#id_schedule-time_of_day").fill("7:30")
     for day in ("Sat", "Sun"):
-        page.get_by_label(day, exact=True).uncheck()
+        page.get_by_role("checkbox", name=day).uncheck()
     page.get_by_text("Start, end, misfires and data").click()
     page.locator("#id_start_at").fill("2099-01-01")
     page.locator("#id_end_at").fill("2099-01-05")
@@ -78,8 +79,8 @@ def test_a_weekday_time_is_set_without_cron_and_ends_with_its_last_day(page):
     save(page)
 
     page.goto(url(Trigger.objects.get()))
-    expect(page.locator("#id_time_of_day")).to_have_value("07:30")
-    expect(page.locator("#id_time_of_day")).to_be_visible()
+    expect(page.locator("#id_schedule-time_of_day")).to_have_value("07:30")
+    expect(page.locator("#id_schedule-time_of_day")).to_be_visible()
     assert Trigger.objects.get().schedule == DailyWindow("07:30", "07:30", hours=24, weekdays="MON-FRI")
 
 
@@ -88,7 +89,7 @@ def test_the_second_of_two_tabs_previews_both_edits_before_it_saves_them(open_pa
     first, second = open_page(), open_page()
     for page, field, text in ((first, "expression", "0 0 9 * * ?"), (second, "tz", NEW_YORK)):
         page.goto(url(trigger))
-        page.locator(f"#id_{field}").fill(text)
+        page.locator(f"#id_schedule-{field}").fill(text)
 
     save(first), save(second)
 

@@ -90,7 +90,7 @@ def test_folded_fields_open_and_added_triggers_can_be_removed(page):
     page.get_by_label("Retries:").fill("3")
     for _ in range(2):
         page.get_by_text("Add another Trigger").click()
-    page.locator("#triggers-1").get_by_label("Expression:").fill("@daily")
+    page.locator("#triggers-1").get_by_label("Expression", exact=True).fill("@daily")
     page.locator("#triggers-1 summary").click()
     page.locator("#triggers-1").get_by_label("Priority:").fill("9")
     page.locator("#triggers-0").get_by_role("button", name="Remove", exact=True).click()

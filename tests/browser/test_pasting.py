@@ -9,7 +9,7 @@ from tests.support import make_job
 
 def test_a_pasted_crontab_is_previewed_and_saved_in_its_zone(page):
     page.goto(f"{url('trigger', 'add')}?job={make_job().pk}")
-    expression = page.locator("[name=expression]")
+    expression = page.locator("[name=schedule-expression]")
 
     expression.fill("H 4 * * *")
     expect(page.get_by_text("H is Jenkins's way")).to_be_visible()
@@ -34,7 +34,7 @@ def test_a_calendars_holidays_follow_the_year_that_is_shown(page):
 
 def test_the_lines_of_a_pasted_crontab_stay_apart_and_enter_saves(page):
     page.goto(url(make_job().add_trigger("@daily")))
-    expression = page.locator("[name=expression]")
+    expression = page.locator("[name=schedule-expression]")
 
     def paste(text):
         expression.clear()

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from django_quartz import Every, schedule
-from django_quartz.admin.forms.schedules import values_of
+from django_quartz.admin.forms.schedules import TriggerScheduleField
 from django_quartz.declared.sync import sync
 from django_quartz.models import Trigger
-from tests.admin.pages import Visitor, url
+from tests.admin.pages import Visitor, in_full, url
 from tests.support import START, at, declarations, nothing
 
 WAYS = ["reschedule", "save", "update", "schedule", "add_trigger", "declaration", "admin"]
@@ -36,7 +36,7 @@ def give(request, scheduler, admin_client, settings):
         elif way == "add_trigger":
             trigger.job.add_trigger(when, name="t", replace=True)
         else:
-            typed = {name: "" if value is None else value for name, value in values_of(when).items()}
+            typed = TriggerScheduleField().editor_for(when).initial
             page = Visitor(admin_client).open(url(trigger)).submit(**typed)
             if "Yes, save" in page.text:  # Repeats that count from now.
                 page = page.confirm()
@@ -112,9 +112,8 @@ def test_the_editors_words_agree_with_its_preview_and_with_saving(scheduler, adm
     page = Visitor(admin_client).open(url(trigger))
     typed = {"interval": "2 hours", "repeat": "2"}
 
-    html = admin_client.get(url("trigger", "preview"), {**page.values, "id": trigger.pk, **typed}).json()[
-        "html"
-    ]
+    query = in_full({**page.values, "id": trigger.pk, **typed})
+    html = admin_client.get(url("trigger", "preview"), query).json()["html"]
     page.submit(**typed).confirm()
 
     fires = [scheduler.now + timedelta(hours=2 * n) for n in range(3)]
@@ -171,7 +170,8 @@ def test_a_pause_moves_neither_a_count_that_has_begun_nor_a_start_that_was_chose
 
 
 def previewed(client, page, trigger, typed):
-    html = client.get(url("trigger", "preview"), {**page.values, "id": trigger.pk, **typed}).json()["html"]
+    query = in_full({**page.values, "id": trigger.pk, **typed})
+    html = client.get(url("trigger", "preview"), query).json()["html"]
     return html, [datetime.fromisoformat(time) for time in re.findall('datetime="(.*?)"', html)]
 
 

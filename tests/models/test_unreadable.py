@@ -163,7 +163,8 @@ def test_it_can_be_given_another_schedule(scheduler, admin_client, trigger, kind
     elif way == "update":
         Trigger.objects.update(schedule="0 0 10 * * ?")
     else:
-        assert Visitor(admin_client).open(url(row)).submit(expression="0 0 10 * * ?").errors == {}
+        page = Visitor(admin_client).open(url(row))
+        assert page.submit(kind="cron", expression="0 0 10 * * ?").errors == {}
     assert times(scheduler.advance(days=1)) == [at(hours=22)]
 
 

@@ -9,8 +9,8 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz.admin.forms.edit_form import EditForm
 from django_quartz.admin.forms.ics_upload import IcsField
-from django_quartz.admin.forms.schedules import WEEKDAYS
-from django_quartz.admin.forms.times import write_time
+from django_quartz.forms.inputs import WEEKDAYS
+from django_quartz.forms.times import write_time
 from django_quartz.models import Calendar
 from django_quartz.models.calendar import RULE_FIELDS, merged, read_list
 from django_quartz.schedules import CalendarRules, InvalidSchedule

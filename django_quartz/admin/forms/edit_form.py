@@ -88,6 +88,14 @@ class EditForm(_ModelForm):
     def prepare(self) -> None:
         """Fits the fields and their initial values to the instance."""
 
+    @property
+    def inputs(self) -> dict[str, forms.Field]:
+        """What is edited, remembered and compared, by name. A field may have several."""
+        return self.fields
+
+    def sent(self, name: str) -> Any:
+        return self.inputs[name].widget.value_from_datadict(self.data, self.files, self.add_prefix(name))
+
     def implied_values(self) -> dict[str, Any]:
         """What was typed into one field for another. It counts as an edit of that one."""
         return {}
@@ -101,7 +109,7 @@ class EditForm(_ModelForm):
         return edited
 
     def stored_in_words(self, name: str, value: Any) -> tuple[Any, str]:
-        field = self.fields[name]
+        field = self.inputs[name]
         if isinstance(value, bool):
             return field.label, _("Yes") if value else _("No")
         labels = {str(choice): label for choice, label in getattr(field, "choices", ())}
@@ -130,7 +138,7 @@ class EditForm(_ModelForm):
 
     @cached_property
     def changed_data(self) -> list[str]:
-        return [name for name in self.fields if self._differs(name, self.initial)]
+        return [name for name in self.inputs if self._differs(name, self.initial)]
 
     def edited_values(self) -> dict[str, Any]:
         """By attribute name, what the person changed of the model's fields."""
@@ -176,11 +184,7 @@ class EditForm(_ModelForm):
     def report(self, error: ValidationError) -> None:
         """Shows a model's error at the field that it blames, if the form has that."""
         for name, errors in error.update_error_dict({}).items():
-            field = self.field_for(name)
-            self.add_error(field if field in self.fields else None, ValidationError(errors))
-
-    def field_for(self, name: str) -> str:
-        return name
+            self.add_error(name if name in self.fields else None, ValidationError(errors))
 
     def _offer_data(self, field: DataField, shown_pk: int | None, places: list[Any]) -> None:
         owner = self.instance
@@ -200,14 +204,14 @@ class EditForm(_ModelForm):
 
     def _differs(self, name: str, values: dict[str, Any]) -> bool:
         """Whether what was sent for this field isn't its value in `values`."""
-        bound = self[name]
-        if bound.field.widget.value_omitted_from_data(self.data, self.files, bound.html_name):
+        field = self.inputs[name]
+        if field.widget.value_omitted_from_data(self.data, self.files, self.add_prefix(name)):
             return False
-        value = values.get(name, bound.field.initial)
-        if isinstance(value, str) and isinstance(bound.data, str):
+        value, sent = values.get(name, field.initial), self.sent(name)
+        if isinstance(value, str) and isinstance(sent, str):
             # Browsers change line ends, and fields strip white space.
-            return value.strip().splitlines() != bound.data.strip().splitlines()
-        return bound.field.has_changed(value, bound.data)
+            return value.strip().splitlines() != sent.strip().splitlines()
+        return field.has_changed(value, sent)
 
     def _replace_sent(self, values: dict[str, Any]) -> None:
         if not values:
@@ -221,7 +225,7 @@ class EditForm(_ModelForm):
         """Where another save is in the way of the edits, makes the page show the edits on top of it."""
         if self.instance._state.adding:
             return
-        edited = {name for name in self.fields if self._differs(name, self.initial)}
+        edited = {name for name in self.inputs if self._differs(name, self.initial)}
         done = {name for name in edited if name in stored and not self._differs(name, stored)}
         self.initial |= {name: stored[name] for name in done}
         if "data" in edited - done:
@@ -230,7 +234,7 @@ class EditForm(_ModelForm):
         at_stake = {basis for name in edited - {"data"} for basis in self.rests_on(name)}
         overtaken = [
             name
-            for name in self.fields
+            for name in self.inputs
             if name != "data"
             and not same_json(self.initial.get(name), stored.get(name))
             and self._differs(name, stored)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from django_quartz import db
-from django_quartz.admin.forms.times import show_instant
+from django_quartz.forms.times import show_instant
 from django_quartz.models.forecast import Effect, Fate, Forecast
 from django_quartz.templatetags.quartz_admin import span
 

@@ -9,28 +9,37 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from django_quartz import db
-from django_quartz.admin.forms import schedules, times
 from django_quartz.admin.forms.data import DataField
 from django_quartz.admin.forms.edit_form import EditForm
-from django_quartz.admin.forms.schedules import FIELD_NAMES, FIELDS_OF, ScheduleFields, text_field
+from django_quartz.admin.forms.schedules import TriggerScheduleField, text_input
+from django_quartz.forms import times
+from django_quartz.forms.editor import Editor, input_at_fault, pasted_zone
+from django_quartz.forms.kinds import depends_on_start
 from django_quartz.models import Trigger
 from django_quartz.models.forecast import Fate
 from django_quartz.models.linking import keys_to_follow
-from django_quartz.schedules import After, At, Every
+from django_quartz.schedules import After, At
 from django_quartz.validation import invalid
 
 _CONTROLS = ("paused", "unschedule", "reschedule")
 _BOUNDS = ("start_at", "end_at")
+#: The schedule's inputs are named with this in front.
+_SCHEDULE = "schedule-"
+_KIND, _ZONE = f"{_SCHEDULE}kind", f"{_SCHEDULE}tz"
 
 
-class TimingForm(EditForm, ScheduleFields):
+def _time_field(label: Any, help_text: Any) -> forms.Field:
+    widget = text_input("2027-12-24 18:00")
+    return forms.CharField(label=label, help_text=help_text, required=False, max_length=200, widget=widget)
+
+
+class TimingForm(EditForm):
     """The fields on which a trigger's fire times depend."""
 
-    start_at = text_field(_("Start"), "2027-12-24 18:00", _("In the trigger's time zone. Blank is now."))
-    end_at = text_field(
-        _("End"),
-        "2027-12-24 18:00",
-        _("In the trigger's time zone. A date alone includes that day. Blank is never."),
+    schedule = TriggerScheduleField(label=_("Schedule"))
+    start_at = _time_field(_("Start"), _("In the trigger's time zone. Blank is now."))
+    end_at = _time_field(
+        _("End"), _("In the trigger's time zone. A date alone includes that day. Blank is never.")
     )
 
     #: The zone that was typed, once the form is clean.
@@ -44,8 +53,8 @@ class TimingForm(EditForm, ScheduleFields):
         fields = ("calendar", "on_excluded")
 
     @property
-    def timing_fields(self) -> list[str]:
-        return list(TimingForm.base_fields)
+    def timing_inputs(self) -> list[str]:
+        return [*self._schedule_inputs, *(name for name in TimingForm.base_fields if name != "schedule")]
 
     def prepare(self) -> None:
         trigger = self.instance
@@ -55,59 +64,70 @@ class TimingForm(EditForm, ScheduleFields):
             calendar.choices = [*BLANK_CHOICE_DASH, *self.page.calendars]  # type: ignore[attr-defined]
             calendar.widget.can_delete_related = False
         self.initial["was_unscheduled"] = trigger.unscheduled
-        if trigger._state.adding:
-            self.initial |= schedules.blank_values() | dict.fromkeys(_BOUNDS, "")
-            return
-        zone = trigger.schedule.shown_zone
-        self.initial |= schedules.values_of(trigger.schedule)
-        self.initial["start_at"] = times.write_instant(trigger.start_at, zone)
-        self.initial["end_at"] = times.write_end(trigger.end_at, zone)
+        stored = None if trigger._state.adding else trigger.schedule
+        # Of the schedule, the page remembers what each input showed.
+        self.initial.pop("schedule", None)
+        self.fields["schedule"].initial = stored
+        self._editor: Editor = self["schedule"].editor  # type: ignore[attr-defined]
+        self._schedule_inputs = {_SCHEDULE + name: field for name, field in self._editor.inputs.items()}
+        self.initial |= {_SCHEDULE + name: value for name, value in self._editor.initial.items()}
+        self.initial |= dict.fromkeys(_BOUNDS, "")
+        if stored:
+            self.initial["start_at"] = times.write_instant(trigger.start_at, stored.shown_zone)
+            self.initial["end_at"] = times.write_end(trigger.end_at, stored.shown_zone)
+
+    @property
+    def inputs(self) -> dict[str, forms.Field]:
+        others = {name: field for name, field in self.fields.items() if name != "schedule"}
+        return self._schedule_inputs | others if "schedule" in self.fields else others
 
     def implied_values(self) -> dict[str, Any]:
-        if "tz" not in self.fields or not self.is_bound or self["kind"].data != "cron":
+        if "schedule" not in self.fields or not self.is_bound:
             return {}
-        is_zone_typed = (self["tz"].data or "").strip() and self._differs("tz", self.initial)
-        zone = schedules.pasted_zone(self["expression"].data or "")
-        return {"tz": zone} if zone and not is_zone_typed else {}
+        is_zone_typed = (self.sent(_ZONE) or "").strip() and self._differs(_ZONE, self.initial)
+        zone = pasted_zone(self["schedule"].data.values)
+        return {_ZONE: zone} if zone and not is_zone_typed else {}
 
     def rests_on(self, name: str) -> set[str]:
-        if name == "tz" and self["tz"].data != str(self.instance.schedule.shown_zone):
-            return {*FIELD_NAMES, *_BOUNDS}
-        if name in FIELD_NAMES:
-            return set(FIELD_NAMES)
-        return {name, "tz"} if name in _BOUNDS else {name}
+        if name == _ZONE and self.sent(_ZONE) != self._editor.initial["tz"]:
+            return {*self._schedule_inputs, *_BOUNDS}
+        if name in self._schedule_inputs:
+            return set(self._schedule_inputs)
+        return {name, _ZONE} if name in _BOUNDS else {name}
 
     def keeps_typed(self, edited: set[str], stored: dict[str, Any]) -> set[str]:
-        """An edit of one kind of schedule would be lost in the hidden fields of another."""
-        kind = self["kind"].data
-        names = {"kind", *FIELDS_OF.get(kind, ())}
-        return edited | names if kind != stored["kind"] and edited & names else edited
+        """An edit of one kind of schedule would be lost in the hidden inputs of another."""
+        if _KIND not in self.inputs or self.sent(_KIND) == stored[_KIND]:
+            return edited
+        names = self._chosen_inputs - {_ZONE}
+        return edited | names if edited & names else edited
 
     def stored_in_words(self, name: str, value: Any) -> tuple[Any, str]:
-        if name in FIELD_NAMES and name != "tz":
-            return self.fields["kind"].label, self.instance.schedule.describe()
+        if name in self._schedule_inputs and name != _ZONE:
+            return self.fields["schedule"].label, self.instance.schedule.describe()
         return super().stored_in_words(name, value)
 
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
         if not (self.instance._state.adding or set(self.changed_data) - set(_CONTROLS)):
             return values
-        if "kind" not in values or not values.keys() >= {"tz", *FIELDS_OF[values["kind"]]}:
-            return values
         try:
-            self.zone = zone = schedules.read_zone(values["tz"])
+            self.zone = zone = self.inputs[_ZONE].clean(self.sent(_ZONE))
         except ValidationError as error:
-            self.report(error)
+            if "schedule" in values:  # Or else that field has said so.
+                self.add_error("schedule", self._editor.fault("tz", error.messages[0]))
             return values
         for name in ("schedule", *_BOUNDS):
             try:
-                self._timing |= self._schedule(zone) if name == "schedule" else self._bound(name, zone)
+                if name in values:
+                    self._timing |= self._schedule() if name == "schedule" else self._bound(name, zone)
             except ValidationError as error:
                 self.report(error)
         return values
 
     def edited_values(self) -> dict[str, Any]:
-        return {k: v for k, v in super().edited_values().items() if k not in _BOUNDS} | self._timing
+        values = super().edited_values()
+        return {k: v for k, v in values.items() if k not in ("schedule", *_BOUNDS)} | self._timing
 
     @property
     def revives(self) -> bool:
@@ -134,50 +154,53 @@ class TimingForm(EditForm, ScheduleFields):
         else:
             super().save_instance()
 
-    def field_for(self, name: str) -> str:
-        kind = self.data.get(self.add_prefix("kind"))
-        return FIELDS_OF[kind][0] if name == "schedule" and kind in FIELDS_OF else name
+    def add_error(self, field: str | None, error: Any) -> None:
+        """What a model finds wrong with the schedule is laid at the chosen kind's first input."""
+        kind = self._editor.kinds.get(self.sent(_KIND)) if field == "schedule" else None
+        found = ValidationError(error)
+        if kind and not input_at_fault(found.error_list[0]):
+            error = [self._editor.fault(kind.inputs[0], message) for message in found.messages]
+        super().add_error(field, error)
 
-    def _schedule(self, zone: tzinfo) -> dict[str, Any]:
-        if self.instance._state.adding:
-            return {"schedule": schedules.schedule_of(self.cleaned_data, zone)}
-        edited = {"kind", "tz", *FIELDS_OF[self.cleaned_data["kind"]]}.intersection(self.changed_data)
-        if not edited:
+    @property
+    def _chosen_inputs(self) -> set[str]:
+        return {_SCHEDULE + name for name in self._editor.inputs_of(self.sent(_KIND))}
+
+    def _schedule(self) -> dict[str, Any]:
+        typed, stored = self.cleaned_data["schedule"], self._editor.stored
+        if stored is None:
+            return {"schedule": typed}
+        edited = self._chosen_inputs.intersection(self.changed_data)
+        if not edited or typed is stored:
             return {}
-        stored, is_only_rezoned = self.instance.schedule, edited == {"tz"}
+        is_only_rezoned = edited == {_ZONE}
         if is_only_rezoned and isinstance(stored, At):
-            return {"schedule": At(self._rezoned("instant", stored.instant, zone), str(zone))}
-        typed = schedules.schedule_of(self.cleaned_data, zone)
-        if schedules.values_of(typed) == schedules.values_of(stored):
-            return {}  # Spelt otherwise, and perhaps without the fraction of a second that isn't shown.
+            has_passed = stored.instant <= db.now()
+            instant = stored.instant if has_passed else _moved(stored.instant, typed.instant)
+            return {"schedule": At(instant, typed.tz)}
         self._has_new_schedule = typed != stored and not is_only_rezoned
         self._keeps_counting = is_only_rezoned and self.instance.is_counted and bool(self.instance.pending)
         return {"schedule": typed}
 
     def _bound(self, name: str, zone: tzinfo) -> dict[str, Any]:
-        if name not in self.cleaned_data:
-            return {}
         if name in self.changed_data:
             blank = db.now() if name == "start_at" else None
             return {name: self._read(name, zone) if self.cleaned_data[name] else blank}
         stored = getattr(self.instance, name)
-        if stored and str(zone) != self.initial["tz"]:
-            return {name: self._rezoned(name, stored, zone)}
-        return {}
-
-    def _rezoned(self, name: str, stored: datetime, zone: tzinfo) -> datetime:
-        """In a new zone, a time to come keeps its wall time, and one that has passed keeps its instant."""
+        if not stored or str(zone) == self.initial[_ZONE]:
+            return {}
+        # In a new zone, a time to come keeps its wall time, and one that has passed keeps its instant.
         if stored <= db.now() and not (name == "start_at" and self._start_is_time_of_day):
-            return stored
-        moved = self._read(name, zone)
-        return stored if moved == stored.replace(microsecond=0) else moved
+            return {name: stored}
+        return {name: _moved(stored, self._read(name, zone))}
 
     @property
     def _start_is_time_of_day(self) -> bool:
         """Whether the fires to come are at the start's wall time."""
         schedule = self._timing.get("schedule")
-        is_in_days = isinstance(schedule, Every) and schedule.keeps_wall_time
-        return is_in_days and (self.cleaned_data["repeat"] is None or self._keeps_counting)
+        if not (schedule and schedule.keeps_wall_time and depends_on_start(schedule)):
+            return False
+        return not schedule.is_counted or self._keeps_counting
 
     def _read(self, name: str, zone: tzinfo) -> datetime:
         read = times.read_end if name == "end_at" else times.read_instant
@@ -237,6 +260,11 @@ class TriggerForm(TimingForm):
                 super().store()
             if self.cleaned_data["unschedule"] and not is_new:
                 self.instance.unschedule()
+
+
+def _moved(stored: datetime, typed: datetime) -> datetime:
+    """The fraction of a second isn't shown, so its loss is no edit."""
+    return stored if typed == stored.replace(microsecond=0) else typed
 
 
 def is_editable(trigger: Trigger) -> bool:

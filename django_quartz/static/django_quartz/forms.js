@@ -1,7 +1,8 @@
 // What makes the forms quicker to use. They work without it.
 "use strict";
 {
-    const nameOf = input => input.name?.split("-").pop();
+    const nameOf = input => input.name?.replace(/^triggers-[^-]+-/, "");
+    const partsOf = row => row.querySelectorAll("input, select, textarea");
 
     // The preview of a trigger's fires
 
@@ -18,7 +19,7 @@
     async function preview(editor, signal) {
         const names = timingOf(editor);
         const query = new URLSearchParams({id: editor.dataset.id});
-        for (const input of editor.querySelectorAll("input, select, textarea")) {
+        for (const input of partsOf(editor)) {
             const isSent = input.type !== "checkbox" || input.checked;
             if (isSent && names.includes(nameOf(input))) query.append(nameOf(input), input.value);
         }
@@ -28,14 +29,19 @@
         if (signal.aborted) return;
         const box = editor.querySelector(".quartz-preview");
         box.innerHTML = answer.html;
-        for (const name of names) showErrors(editor.querySelector(`.field-${name}`), answer.errors[name]);
+        editor.querySelectorAll(".field-schedule > .errorlist").forEach(list => list.remove());
+        editor.querySelector(".field-schedule").classList.remove("errors");
+        for (const name of names) {
+            const row = editor.querySelector(`[name$="${name}"]`).closest(".quartz-input, .form-row");
+            showErrors(row, answer.errors[name]);
+        }
         if (answer.errors.__all__) box.textContent = answer.errors.__all__.join(" ");
     }
 
     function showErrors(row, messages = []) {
         row.querySelectorAll(".errorlist").forEach(list => list.remove());
         [row, ...row.querySelectorAll(".errors")].forEach(element => element.classList.remove("errors"));
-        row.querySelector("input, select, textarea").setAttribute("aria-invalid", messages.length > 0);
+        partsOf(row).forEach(input => input.setAttribute("aria-invalid", messages.length > 0));
         if (!messages.length) return;
         const list = Object.assign(document.createElement("ul"), {className: "errorlist quartz-live-error"});
         list.setAttribute("role", "alert");
@@ -47,7 +53,6 @@
     // Rows of data
 
     const rowsOf = map => [...map.querySelectorAll(".quartz-data-row")];
-    const partsOf = row => row.querySelectorAll("input, select, textarea");
 
     function clear(row) {
         const [key, type, value] = partsOf(row);

@@ -9,7 +9,6 @@ from django.utils.dateparse import parse_date
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
-from django_quartz.models.timing import TICK
 from django_quartz.schedules.inputs import tidy
 from django_quartz.validation import check_instant, invalid
 
@@ -75,4 +74,4 @@ def _start_of(day: date, zone: tzinfo) -> datetime:
 
 
 def _end_of(day: date, zone: tzinfo) -> datetime:
-    return _start_of(day + timedelta(days=1), zone) - TICK
+    return _start_of(day + timedelta(days=1), zone) - timedelta.resolution
