@@ -34,7 +34,8 @@ def describe_rule(rule: Rule, zone: ZoneInfo) -> str:
 def _days(rule: Rule) -> Iterator[str]:
     dates = []
     if rule.monthdays:
-        of_month = "" if rule.unit == "month" or rule.months else " of the month"
+        which = "every" if rule.unit == "year" else "the"
+        of_month = "" if rule.unit == "month" or rule.months else f" of {which} month"
         from_end = " day" if rule.monthdays[0] < 0 else ""
         dates.append(f"the {_places(rule.monthdays)}{from_end}{of_month}")
     if rule.yeardays:
