@@ -59,10 +59,9 @@ class DailyWindow(Schedule):
         if self.end < self.start:
             raise InvalidSchedule(
                 f"The window ends at {clock_time(second_of(self.end))}, before starting at "
-                f"{clock_time(second_of(self.start))}. For one that crosses midnight, use two triggers, or "
-                "an interval with a calendar that excludes the other hours.",
+                f"{clock_time(second_of(self.start))}. One that crosses midnight has to be two schedules.",
                 "end",
-                in_code="That is Every, and a calendar's only_between.",
+                in_code="Use two triggers, or Every with a calendar's only_between.",
             )
         if not self.weekdays:
             raise InvalidSchedule(

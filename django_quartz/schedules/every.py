@@ -71,9 +71,9 @@ class Every(Schedule):
             raise InvalidSchedule(f"from_end must be True or False, not {shown(from_end)}.", "from_end")
         if from_end and repeat is not None:
             raise InvalidSchedule(
-                "repeat: An interval that counts from the end of each run can't have a number of repeats. "
-                "Give its trigger an end.",
+                "repeat: An interval that counts from the end of each run can't have a number of repeats.",
                 "repeat",
+                in_code="Give its trigger an end.",
             )
         elapsed = self.hours * 3600 + self.minutes * 60 + self.seconds
         self._keep(_elapsed=round(elapsed * 1000) * MILLISECOND)

@@ -79,7 +79,9 @@ def crawl(client):
             continue
         page = Page(client, client.get(address, follow=True))
         tokens = [values[0] for name, values in page.values.items() if name.endswith("shown")]
-        found[address] = page.html + str([signing.loads(t, salt="django_quartz.admin.shown") for t in tokens])
+        # Now and then, a random token has any four letters in it.
+        html = re.sub(r'name="csrfmiddlewaretoken" value="\w+"', "", page.html)
+        found[address] = html + str([signing.loads(t, salt="django_quartz.admin.shown") for t in tokens])
         waiting += re.findall(r'"(/admin/django_quartz/[^"?#]*)', unescape(page.html))
     return found
 

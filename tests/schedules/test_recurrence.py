@@ -450,6 +450,10 @@ def test_an_end_without_a_time_includes_that_day():
             "Every month on Monday to Friday, but only the 2nd-to-last of these in the month",
         ),
         ("FREQ=YEARLY;BYMONTH=11;BYDAY=4TH", "Every year on the 4th Thursday in November"),
+        (
+            "FREQ=MONTHLY;BYMONTHDAY=30,-1;BYSETPOS=1;BYHOUR=9;BYMINUTE=0;BYSECOND=0",
+            "Every month on the 30th, or the last day of a shorter month, at 09:00",
+        ),
         ("FREQ=YEARLY;BYMONTHDAY=25", "Every year on the 25th of every month"),
         ("FREQ=YEARLY;BYDAY=20MO", "Every year on the 20th Monday of the year"),
         ("FREQ=YEARLY;BYWEEKNO=20;BYDAY=MO", "Every year on Monday in the 20th week of the year"),

@@ -28,12 +28,14 @@ def describe_rule(rule: Rule, zone: ZoneInfo) -> str:
     # Steps within a day take their minute and second from the start, which is said with it.
     times = _times_of_day(whole) if rule.is_longer_than("hour") else _times_of_steps(rule)
     when = " ".join(filter(None, [every(rule.interval, rule.unit), *_days(whole), times]))
-    return ", ".join([when, *_limits(rule, zone)])
+    return ", ".join([when.removesuffix(","), *_limits(rule, zone)])
 
 
 def _days(rule: Rule) -> Iterator[str]:
     dates = []
-    if rule.monthdays:
+    if _falls_back_to_last_day(rule):
+        dates.append(f"the {ordinal(max(rule.monthdays))}, or the last day of a shorter month,")
+    elif rule.monthdays:
         which = "every" if rule.unit == "year" else "the"
         of_month = "" if rule.unit == "month" or rule.months else f" of {which} month"
         from_end = " day" if rule.monthdays[0] < 0 else ""
@@ -48,6 +50,14 @@ def _days(rule: Rule) -> Iterator[str]:
         yield f"in the {_places(rule.weeks)} week of the year"
     if rule.months:
         yield f"in {listed(ranges(rule.months, lambda month: MONTHS[month - 1]))}"
+
+
+def _falls_back_to_last_day(rule: Rule) -> bool:
+    """As in BYMONTHDAY=30,-1;BYSETPOS=1, which is how a rule keeps February."""
+    has_other_days = rule.months or rule.weeks or rule.yeardays or rule.weekdays
+    has_one_time = max(map(len, (rule.hours, rule.minutes, rule.seconds))) <= 1
+    picks_one = rule.unit == "month" and rule.positions == (1,) and has_one_time and not has_other_days
+    return picks_one and rule.monthdays in ((-1, 29), (-1, 30), (-1, 31))
 
 
 def _weekdays(rule: Rule) -> str:
@@ -87,7 +97,7 @@ def _times_of_steps(rule: Rule) -> str:
 
 
 def _limits(rule: Rule, zone: ZoneInfo) -> Iterator[str]:
-    if rule.positions:
+    if rule.positions and not _falls_back_to_last_day(rule):
         yield f"but only the {_places(rule.positions)} of these in the {rule.unit}"
     if rule.start:
         yield f"from {day_in_words(rule.start) if rule.is_longer_than('hour') else _moment(rule.start)}"
