@@ -78,7 +78,7 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
             try:
                 vars(request)["quartz_found"] = unread.calendar.find_in_ics(unread.content)
             except ValidationError as error:
-                page_of(request).refused = Refused(None, error)
+                page_of(request).refused = Refused(None, ValidationError({"ics_file": error.messages}))
         return super().changeform_view(request, *args, **kwargs)
 
     def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:

@@ -129,9 +129,6 @@ class CalendarForm(EditForm):
                 raise Unread(self.instance, upload.content)
             self.imported = self.instance.add_found(self.found)
 
-    def field_for(self, name: str) -> str:
-        return "ics_file" if name == "content" else name
-
     def edited_values(self) -> dict[str, Any]:
         values = super().edited_values()
         if self.instance._state.adding:
