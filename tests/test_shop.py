@@ -91,6 +91,26 @@ def test_an_unchanged_save_neither_fires_nor_moves_a_report_even_once_pruned(cli
     assert scheduler.advance(days=1) == []
 
 
+@pytest.mark.parametrize("minutes", ["1", "1,2,4,6"])
+def test_a_rule_fires_as_the_form_checked_it_whenever_the_trigger_began(client, scheduler, member, minutes):
+    """Counted from the trigger's even minute, one would never fire, and the other too often."""
+    save_report(client, member, kind="cron", expression="@yearly")
+    scheduler.advance(seconds=150)
+
+    save_report(client, member, kind="rule", rule=f"FREQ=MINUTELY;INTERVAL=2;BYMINUTE={minutes}")
+
+    assert Trigger.objects.get().preview(2) == [utc(2027, 1, 4, 13, 1), utc(2027, 1, 4, 14, 1)]
+
+
+def test_a_schedule_that_is_not_saved_is_not_scheduled(member):
+    report = Report.objects.create(member=member, when="@daily")
+    report.when = Cron("@hourly")
+
+    report.save(update_fields=["member"])
+
+    assert Report.objects.get().when == Trigger.objects.get().schedule == Cron("@daily")
+
+
 @pytest.mark.parametrize("way", ["page", "member", "reports"])
 def test_deleting_a_member_or_the_report_unschedules_it(client, scheduler, member, way):
     Report.objects.create(member=member, when="@daily")

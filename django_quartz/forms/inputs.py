@@ -97,7 +97,11 @@ INPUTS: dict[str, forms.Field] = {
         initial="MON",
     ),
     "business_day": forms.IntegerField(
-        label=_("Business day number"), initial="1", min_value=1, widget=_digits()
+        label=_("Business day number"),
+        help_text=_("A period with fewer is left out."),
+        initial="1",
+        min_value=1,
+        widget=_digits(),
     ),
     "counted_from": forms.ChoiceField(
         label=_("Counted from"), choices=[("start", _("The start")), ("end", _("The end"))], initial="start"

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz.forms import rules
 from django_quartz.forms.intervals import read_interval, write_interval
-from django_quartz.forms.times import read_instant, write_instant, write_time
+from django_quartz.forms.times import in_iso_form, read_instant, write_instant, write_time
 from django_quartz.schedules import At, BusinessDay, Cron, DailyWindow, Every, Recurrence, Schedule
 from django_quartz.schedules.business_day import PERIODS
 from django_quartz.validation import invalid
@@ -86,11 +86,17 @@ def _write_window(schedule: DailyWindow) -> Values:
 
 
 def _read_at(instant: str, tz: ZoneInfo) -> Schedule:
-    return At(read_instant("instant", instant, tz), tz)
+    return At(read_instant("instant", in_iso_form("instant", instant), tz), tz)
 
 
 def _write_at(schedule: At) -> Values:
     return {"instant": write_instant(schedule.instant, schedule.shown_zone)}
+
+
+def _read_rule(rule: str, tz: ZoneInfo) -> Schedule:
+    """Left to count from a trigger's start, it could fire at other times than those that were checked."""
+    schedule = Recurrence(rule, tz)
+    return rules.starting_now(schedule) if depends_on_start(schedule) else schedule
 
 
 #: A schedule is shown as the first of these that can say it.
@@ -136,7 +142,7 @@ KINDS = {
     "cron": Kind(
         _("Cron expression"), ("expression",), Cron, Cron, lambda cron: {"expression": cron.expression}
     ),
-    "rule": Kind(_("iCalendar rule"), ("rule",), Recurrence, Recurrence, lambda rule: {"rule": rule.rule}),
+    "rule": Kind(_("iCalendar rule"), ("rule",), Recurrence, _read_rule, lambda rule: {"rule": rule.rule}),
 }
 
 

@@ -3,11 +3,13 @@
 Each writer guesses the controls from a rule, and offers them only if they make that very rule again.
 """
 
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django_quartz.clock import local_now
+from django_quartz.dates import even_minute
 from django_quartz.forms.times import write_time
 from django_quartz.schedules import Recurrence
 from django_quartz.schedules.recurrence.reading import read_rule
@@ -72,6 +74,11 @@ def write_monthly_weekday(schedule: Recurrence) -> dict[str, Any] | None:
     if week not in WEEKS_OF_MONTH or schedule != read_monthly_weekday(week, weekday, at, schedule.zone):
         return None
     return {"week_of_month": str(week), "weekday": weekday, "time_of_day": write_time(at)}
+
+
+def starting_now(schedule: Recurrence) -> Recurrence:
+    start = even_minute(local_now()).astimezone(schedule.zone).replace(tzinfo=None)
+    return Recurrence(str(replace(read_rule(schedule.rule).rule, start=start)), schedule.zone)
 
 
 def _rule(frequency: str, at: time, tz: ZoneInfo, **parts: Any) -> Recurrence:

@@ -1,5 +1,6 @@
 """Times as people read and type them, in a schedule's zone."""
 
+import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from django import forms
@@ -9,8 +10,11 @@ from django.utils.dateparse import parse_date
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
-from django_quartz.schedules.inputs import tidy
+from django_quartz.schedules.calendars.written_dates import find_mentions, read_day
+from django_quartz.schedules.inputs import read_time, tidy
 from django_quartz.validation import check_instant, invalid
+
+_DAY_AND_TIME = re.compile(r"(.+?),? (?:at )?([0-9]{1,2}(?::[0-9]{2}){0,2}(?: ?[AP]M)?)", re.IGNORECASE)
 
 
 def show_instant(instant: datetime, zone: tzinfo) -> str:
@@ -34,6 +38,18 @@ def write_end(instant: datetime | None, zone: tzinfo) -> str:
     if instant and instant == _end_of(day := instant.astimezone(zone).date(), zone):
         return day.isoformat()
     return write_instant(instant, zone)
+
+
+def in_iso_form(name: str, text: str) -> str:
+    """Reads the date as a calendar does, since a site's language doesn't say how a visitor orders it."""
+    text = " ".join(tidy(text).split())
+    mentions = find_mentions(text)
+    if any(len(mention.spans) > 1 for mention in mentions):
+        raise invalid(name, _("The day or the month could be first. Write year-month-day, as in 2027-12-24."))
+    if (parts := _DAY_AND_TIME.fullmatch(text)) and (day := read_day(parts[1])):
+        return f"{day} {read_time(parts[2], name)}"
+    day = read_day(text)
+    return str(day) if day and not mentions[0].has_time else text
 
 
 def read_instant(name: str, text: str, zone: tzinfo) -> datetime:

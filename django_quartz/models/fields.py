@@ -8,6 +8,7 @@ from django.core import checks
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.utils.functional import cached_property
 
 from django_quartz import forms
 from django_quartz.forms.field import check_min_interval
@@ -101,15 +102,16 @@ class ScheduleField(_Field):
     def clean(self, value: Any, model_instance: models.Model | None) -> Any:
         return super().clean(self._read_given(value), model_instance)
 
-    def validate(self, value: Any, model_instance: models.Model | None) -> None:
-        super().validate(value, model_instance)
-        if value and not isinstance(value, UnreadableSchedule):
-            self.check_schedule(value)
+    @cached_property
+    def validators(self) -> list[Any]:
+        """Not in validate(), because an API's serializer takes only these from a model's field."""
+        return [self.check_schedule, *super().validators]
 
     def check_schedule(self, schedule: Schedule) -> None:
         if isinstance(schedule, After):
             raise ValidationError("Give a schedule with times of its own, which After has not.", "invalid")
-        check_min_interval(schedule, self.min_interval)
+        if not isinstance(schedule, UnreadableSchedule):
+            check_min_interval(schedule, self.min_interval)
 
     def get_prep_value(self, value: Any) -> str | None:
         try:

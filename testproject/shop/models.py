@@ -46,11 +46,14 @@ class Report(models.Model):
 
     @transaction.atomic
     def save(self, **options: Any) -> None:
-        is_unchanged = Report.objects.select_for_update().filter(pk=self.pk, when=self.when).exists()
+        before = self.stored_schedule()
         super().save(**options)
-        if not is_unchanged:
+        if (when := self.stored_schedule()) != before:
             target, data = "testproject.shop.jobs.send_report", {"report_id": self.pk}
-            schedule(target, self.when, name=f"report-{self.pk}", data=data, replace=True)
+            schedule(target, when, name=f"report-{self.pk}", data=data, replace=True)
+
+    def stored_schedule(self) -> Any:
+        return Report.objects.select_for_update().filter(pk=self.pk).values_list("when", flat=True).first()
 
 
 @receiver(post_delete, sender=Report)

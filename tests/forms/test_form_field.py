@@ -4,11 +4,11 @@ from datetime import time, timedelta
 import pytest
 from django import forms
 from django.core.exceptions import ImproperlyConfigured
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from django_quartz import After, At, BusinessDay, Cron, DailyWindow, Every, Recurrence
 from django_quartz.forms import ScheduleField
-from django_quartz.forms.kinds import KINDS
+from django_quartz.forms.kinds import KINDS, depends_on_start
 from django_quartz.models.unreadable import read_schedule
 from django_quartz.schedules import Timeline
 from django_quartz.schedules.wording import WEEKDAY_CODES
@@ -66,6 +66,40 @@ def test_the_next_such_day_is_found_in_the_chosen_zone_and_shown_on_reopening():
     assert f"Currently: {form.cleaned_data['when']} Next: Mon 4 Jan 2027, 09:00 · Mon 18 Jan" in page.text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2027-12-24 6pm",
+        "24.12.2027, 18:00",
+        "24/12/2027  18:00",
+        "Dec 24, 2027 at 6:00 PM",
+        "2027-12-24T17:00Z",
+    ],
+)
+def test_a_date_and_time_are_read_as_people_write_them(text):
+    assert fires(submit(kind="at", instant=text, tz=BERLIN), 1) == ["12-24 17:00"]
+
+
+def test_a_date_alone_is_midnight_in_the_chosen_zone():
+    assert fires(submit(kind="at", instant="24.12.2027", tz=BERLIN), 1) == ["12-23 23:00"]
+    assert fires(submit(kind="at", instant="20271224T000000Z", tz=BERLIN), 1) == ["12-24 00:00"]
+
+
+@pytest.mark.parametrize("language", ["en-us", "en-gb"])
+@pytest.mark.parametrize("text", ["03/04/2027", "03/04/2027 9:00"])
+def test_the_pages_language_does_not_settle_an_ambiguous_date(language, text):
+    with translation.override(language):
+        assert "The day or the month could be first" in submit(kind="at", instant=text).errors["when"][0]
+
+
+def test_a_typed_rule_is_given_the_start_that_it_was_checked_from():
+    form = submit(kind="rule", rule="FREQ=DAILY;COUNT=2", tz=BERLIN)
+
+    assert form.is_valid()
+    assert form.cleaned_data["when"] == Recurrence("DTSTART:20270104T130100\nFREQ=DAILY;COUNT=2", BERLIN)
+    assert "Next: Mon 4 Jan 2027, 13:01 · Tue 5 Jan 2027, 13:01" in rendered(form).text
+
+
 def some_schedules(chance):
     tz = chance.choice([None, "UTC", BERLIN, "Australia/Lord_Howe", "US/Eastern", "Etc/GMT+5"])
     moment = time(chance.randrange(24), chance.randrange(60), chance.choice([0, 30]))
@@ -109,6 +143,8 @@ def test_what_the_inputs_show_is_the_whole_schedule():
     for seed in range(30):
         for schedule in some_schedules(random.Random(seed)):
             typed = field.editor_for(None).read(field.editor_for(schedule).initial)
+            if isinstance(schedule, Recurrence) and depends_on_start(schedule):
+                schedule = Recurrence(f"DTSTART:{typed.rule.split()[0][8:]}\n{schedule.rule}", schedule.zone)
             whole = At(schedule.instant.replace(microsecond=0)) if isinstance(schedule, At) else schedule
             assert (typed, str(typed.shown_zone)) == (whole, str(schedule.shown_zone))
 
@@ -123,6 +159,7 @@ def test_what_the_inputs_show_is_the_whole_schedule():
         (FORTNIGHTLY | {"tz": "New York"}, "tz", "Did you mean 'America/New_York'?"),
         ({"kind": "business_day", "business_day": "32", "time_of_day": "9:00"}, "business_day", "lower"),
         ({"kind": "every", "interval": "<b>%(x)s"}, "interval", "Every: Write numbers"),
+        ({"kind": "at", "instant": "24 Dec 2027 25:00"}, "instant", "'25:00' is not a time of day."),
         ({"kind": "rule", "rule": "FREQ=DAILY;INTERVAL=0"}, "rule", "Rule: INTERVAL takes 1 to"),
         ({"kind": "rule", "rule": "x" * 20_000}, "rule", "Shorten it."),
         ({"kind": "cron", "expression": "100% <b>"}, "expression", "Expression: "),

@@ -77,6 +77,11 @@ def test_a_bad_value_is_an_error_of_that_field(value, words):
     assert words in raised.value.message_dict["when"][0]
 
 
+def test_the_limit_is_among_the_validators_that_a_serializer_takes():
+    with pytest.raises(ValidationError, match="Too often"):
+        Report._meta.get_field("when").run_validators(Every(minutes=5))
+
+
 @pytest.mark.parametrize("value", ["soon", "{soon"])
 def test_a_bad_value_is_not_stored(db, value):
     with pytest.raises(ValidationError) as raised:

@@ -10,7 +10,7 @@ from django_quartz.forms.editor import Editor
 from django_quartz.forms.inputs import INPUTS, ZoneField, lines
 from django_quartz.forms.kinds import KINDS, Kind, Values
 from django_quartz.models import JobDetail
-from django_quartz.schedules import After, Schedule
+from django_quartz.schedules import After, Recurrence, Schedule
 
 
 def text_input(example: str, **attrs: str) -> forms.Widget:
@@ -33,6 +33,7 @@ class TriggerEditor(Editor):
     known_kinds = {
         "cron": KINDS["cron"],
         **KINDS,
+        "rule": KINDS["rule"]._replace(read=Recurrence),  # It may count from the start that is on this form.
         "after": Kind(_("After other jobs"), ("job_keys", "on"), After, _read_after, _write_after),
     }
     known_inputs = {
