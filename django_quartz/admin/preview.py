@@ -10,6 +10,7 @@ from django.utils.translation import ngettext
 from django_quartz.admin.forms.trigger import can_restart
 from django_quartz.forms.times import show_instant
 from django_quartz.models import Trigger
+from django_quartz.models.forecast import is_at_once
 from django_quartz.models.unreadable import UnreadableSchedule
 from django_quartz.schedules import Fire, Timeline
 
@@ -58,7 +59,7 @@ def preview(trigger: Trigger, now: datetime, zone: tzinfo | None = None) -> Prev
         fires.append(ShownFire(fire.time, show_instant(fire.time, zone), _notes(timeline, fire, zone)))
         # What becomes of the other overdue fires is up to the misfire policy.
         fire = timeline.after(max(fire.time, now))
-    if fires and fires[0].time <= now and (remark or trigger.is_one_off):
+    if fires and is_at_once(fires[0].time, now) and (remark or trigger.is_one_off):
         fires[0].notes.append(_("due at once"))
     if trigger.counts_from_end:
         for later in fires[1:]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -100,6 +100,11 @@ def note_effect(trigger: "Trigger", now: datetime) -> None:
         forecast.note(trigger, now)
 
 
+def is_at_once(time: datetime, now: datetime) -> bool:
+    """A rule that starts now has its first fire on the next whole second."""
+    return time < now + timedelta(seconds=1)
+
+
 def _effect(before: _Before, trigger: "Trigger", now: datetime) -> Effect | None:
     if not (fate := _fate(before, trigger, now)):
         return None
@@ -124,7 +129,7 @@ def _fate(before: _Before, trigger: "Trigger", now: datetime) -> Fate | None:
     is_restarted = is_recounted or (has_new_start and trigger.schedule.counts_from_start and not is_held)
     # It is no news that a new interval begins at its start, nor that a cron's time happens to be now.
     is_out_of_turn = trigger.is_one_off or fire.time != fire.nominal or (is_stored and is_restarted)
-    if fire.time <= now and is_out_of_turn:
+    if is_at_once(fire.time, now) and is_out_of_turn:
         return Fate.RUNS_ON_RESUME if is_held else Fate.RUNS
     if is_stored and before.time is None:
         return Fate.REVIVES

@@ -5,7 +5,7 @@ from django.contrib.admin.models import LogEntry
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from django_quartz import At, Cron, Every, schedule_many
+from django_quartz import At, BusinessDay, Cron, Every, Recurrence, schedule_many
 from django_quartz.admin.calendars import CalendarAdmin
 from django_quartz.models import Calendar, Execution, JobDetail, Trigger
 from tests.admin.pages import url
@@ -339,3 +339,40 @@ def test_clearing_the_start_of_an_interval_is_asked_about(root):
     assert "1 trigger will fire at once" in page.text
     page.confirm()
     assert Trigger.objects.get().next_fire_time == START
+
+
+@pytest.mark.parametrize("typed", [{"rule": "FREQ=DAILY;COUNT=3"}, {"start_at": ""}], ids=str)
+def test_a_rule_that_begins_on_the_next_whole_second_is_asked_about(root, scheduler, typed):
+    trigger = make_job().add_trigger(Recurrence("FREQ=WEEKLY"))
+    scheduler.advance(hours=1, milliseconds=250)
+
+    page = root.open(url(trigger)).submit(**typed)
+
+    assert "1 trigger will fire at once" in page.text
+    assert scheduler.advance(seconds=2) == []
+    page.confirm()
+    assert statuses(scheduler.advance(seconds=1)) == ["succeeded"]
+
+
+def test_rescheduling_a_counted_rule_asks_since_it_begins_anew(root, scheduler):
+    trigger = make_job().add_trigger(Recurrence("FREQ=DAILY;COUNT=1"))
+    scheduler.advance(hours=1, milliseconds=250)
+
+    assert "due at once" in root.open(url(trigger)).text
+    assert "1 trigger will fire at once" in root.press(trigger, "reschedule").text
+    assert scheduler.advance(seconds=2) == []
+
+
+@pytest.mark.parametrize("edited", ["calendar", "trigger"])
+def test_a_business_day_that_another_calendar_puts_in_the_past_is_asked_about(root, scheduler, edited):
+    calendar = Calendar.objects.create(name="closed", exclude_weekdays="SAT-SUN")
+    always = Calendar.objects.create(name="always open")
+    trigger = make_job().add_trigger(BusinessDay(3, at="09:00"), calendar=calendar, start_at=utc(2027, 1, 1))
+    assert trigger.next_fire_time == utc(2027, 1, 5, 9)
+
+    if edited == "calendar":
+        page = root.open(url(calendar)).submit(exclude_weekdays=["SAT"])
+    else:
+        page = root.open(url(trigger)).submit(calendar=always.pk)
+
+    assert "1 trigger will fire at once" in page.text
