@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from django_quartz.admin.editing import page_of
+from django_quartz.admin.forms.data import MAX_ROWS
 from django_quartz.admin.forms.edit_form import Refused
 from django_quartz.admin.forms.trigger import TriggerForm
 from django_quartz.admin.lists import is_id
@@ -16,6 +17,7 @@ from django_quartz.admin.model_admin import TEMPLATES
 from django_quartz.admin.preview import preview
 from django_quartz.admin.triggers import editor_fieldsets, load_calendars
 from django_quartz.health import Cluster, in_firing_order, trigger_statuses
+from django_quartz.jobs.values import as_map
 from django_quartz.models import Trigger
 from django_quartz.models.trigger_queryset import TriggerQuerySet
 
@@ -26,6 +28,8 @@ else:
     _FormSet, _Inline = forms.BaseInlineFormSet, admin.StackedInline
 
 MAX_INLINE = 10
+#: The rows of data on a job's page, which must stay within the 1,000 fields that Django takes in a POST.
+_MAX_ROWS_ON_PAGE = MAX_ROWS + 30
 
 
 class InlineTriggerForm(TriggerForm):
@@ -34,8 +38,9 @@ class InlineTriggerForm(TriggerForm):
 
     def prepare(self) -> None:
         super().prepare()
-        if "data" in self.fields:
-            self.fields["data"].max_rows = 10  # type: ignore[attr-defined]
+        if "data" in self.fields and not self.instance._state.adding:
+            room = _MAX_ROWS_ON_PAGE - min(len(as_map(self.instance.job.data)), MAX_ROWS)
+            self.fields["data"].max_rows = min(room // MAX_INLINE, 10)  # type: ignore[attr-defined]
 
     def clean(self) -> dict[str, Any]:
         if self.is_gone:

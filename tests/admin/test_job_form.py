@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 from django.contrib.admin.models import LogEntry
 
-from django_quartz import Cron, Every
+from django_quartz import Cron, Every, Recurrence
 from django_quartz import job as register
 from django_quartz.admin.forms.data import MAX_CHARACTERS
 from django_quartz.jobs.targets.registry import registry
@@ -368,3 +368,21 @@ def test_a_stored_misfit_holds_up_no_other_edit_nor_run_now(root, scheduler, inv
     assert page.errors == {}
     root.act("run_now", trigger)
     assert [run.result for run in scheduler.run_due()] == ["('much', 2)"]
+
+
+@pytest.mark.parametrize(("job_keys", "rows"), [(30, 10), (150, 3)])
+def test_the_fullest_page_can_be_saved_with_one_more_trigger(root, job_keys, rows):
+    job = make_job(data={f"key{n}": n for n in range(job_keys)})
+    weekly = Recurrence("FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR,SA,SU;BYHOUR=9;BYMINUTE=0;BYSECOND=0")
+    data = {f"key{n}": n for n in range(11)}
+    for _ in range(10):
+        job.add_trigger(weekly, data=data).pause()
+    page = root.open(url(job))
+    blank = root.open(url("jobdetail", "add")).values
+    page.values |= {name.replace("-0-", "-10-"): sent for name, sent in blank.items() if "-0-" in name}
+
+    assert len(page.values["triggers-0-data-key"]) == rows + 1
+    page = page.submit(triggers_TOTAL_FORMS="11", triggers_10_expression="@daily")
+
+    assert "changed successfully" in page.text
+    assert [trigger.data for trigger in job.triggers.order_by("pk")] == [data] * 10 + [{}]

@@ -21,7 +21,8 @@ TYPES = {
     "boolean": gettext_lazy("True or false"),
     "json": gettext_lazy("JSON"),
 }
-#: With `max_rows`, this keeps a page of forms within Django's default limits on a POST.
+#: These keep a page of forms within Django's default limits on a POST.
+MAX_ROWS = 100
 MAX_CHARACTERS = 40_000
 
 
@@ -105,7 +106,7 @@ class DataWidget(forms.Widget):
 class DataField(forms.Field):
     widget = DataWidget
 
-    def __init__(self, *, max_rows: int = 100, **kwargs: Any) -> None:
+    def __init__(self, *, max_rows: int = MAX_ROWS, **kwargs: Any) -> None:
         super().__init__(**{"label": gettext_lazy("Data"), "required": False, **kwargs})
         self.max_rows = max_rows
 
