@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
+from django.utils import translation
 from django.utils.dates import MONTHS, WEEKDAYS_ABBR
 from django.utils.formats import get_format
 from django.utils.html import format_html
@@ -15,6 +16,7 @@ from django_quartz.admin.deleting import DeletingAdmin
 from django_quartz.admin.editing import EditingAdmin, page_of
 from django_quartz.admin.forms.calendar import CalendarForm, Unread
 from django_quartz.admin.forms.edit_form import Refused
+from django_quartz.health import joined
 from django_quartz.models import Calendar
 from django_quartz.models.forecast import Fate
 from django_quartz.schedules import CalendarRules
@@ -90,7 +92,16 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
         super().save_model(request, obj, form, change)
         if imported := form.imported:
             level = messages.SUCCESS if imported.added and not imported.left_out else messages.WARNING
-            self.message_user(request, f"“{form.cleaned_data['ics_file'].name}”: {imported}", level)
+            self.message_user(request, _import_in_words(form), level)
+
+    def construct_change_message(
+        self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
+    ) -> Any:
+        if not form.imported:
+            return super().construct_change_message(request, form, formsets, add)
+        with translation.override(None):  # The log is read in other languages than it is written in.
+            edited = ", ".join(str(form[name].label) for name in form.changed_data if name != "ics_file")
+        return joined("Added." if add else edited and f"Changed {edited}.", _import_in_words(form))
 
     def live_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         asked = request.GET.get("year", "")[:5]
@@ -102,6 +113,10 @@ class CalendarAdmin(DeletingAdmin, EditingAdmin):
         rules = row.stored_rules
         context["holiday_years"] = rules.holidays_in(year)
         return context | {"sentences": rules.describe(), "whole_days": rules.whole_days, **_year(rules, year)}
+
+
+def _import_in_words(form: Any) -> str:
+    return f"“{form.cleaned_data['ics_file'].name}”: {form.imported}"
 
 
 def _unreadable(calendar: Calendar) -> str:

@@ -67,11 +67,14 @@ def describe_addition(row: Model) -> str:
 def describe_changes(form: Any) -> str:
     """What a form of a job or a trigger has saved. Data may hold secrets, so only its keys are named."""
     with translation.override(None):
-        sentences = [_describe_change(form, name) for name in form.changed_data]
+        sentences = [_describe_change(form, name) for name in form.logged_changes]
     return " ".join(filter(None, sentences))
 
 
 def _describe_change(form: Any, name: str) -> str:
+    if name == "schedule":
+        schedules = {"old": form.fields[name].initial, "new": form.instance.schedule}
+        return _("Changed the schedule from “%(old)s” to “%(new)s”.") % schedules
     field, old, sent = form.inputs[name], form.initial.get(name), form.sent(name)
     new = form.cleaned_data.get(name, sent)
     if name == "stop_execution" or (name == "paused" and form.cleaned_data.get("stop_execution")):

@@ -52,7 +52,9 @@ def test_the_file_outlasts_a_mistake_and_the_question_and_another_pages_save(pag
     assert page.text.count("Added 1 day.") == 1
     assert dates() == ["2027-01-05", "2027-12-24"]
     assert Trigger.objects.get().next_fire_time == utc(2027, 1, 6)
-    assert "Import a file" in LogEntry.objects.get().get_change_message()
+    assert LogEntry.objects.get().get_change_message() == (
+        "“<i>closed.ics”: Added 1 day. Left out (not whole days): “<b>Talk</b>”."
+    )
 
 
 def test_the_file_is_read_once_outside_the_saves_transaction_and_in_the_typed_zone(root, monkeypatch):

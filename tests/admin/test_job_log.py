@@ -111,3 +111,24 @@ def test_someone_who_may_not_view_triggers_is_told_that_and_not_that_there_are_n
 
     assert "It has no trigger" not in page.text
     assert f"Its schedule: {trigger.schedule}. You don't have the right to view triggers" in page.text
+
+
+def test_another_kind_or_rule_is_logged_in_words_and_a_hidden_input_not_at_all(root, trigger):
+    rule = "DTSTART:20270105T090000\nRRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=TU;BYHOUR=9;BYMINUTE=0;BYSECOND=0"
+    fortnightly = "Every 2 weeks on Tuesday at 09:00, from 5 January 2027"
+
+    root.open(url(trigger)).submit(kind="business_day", time_of_day="9:00", tz="UTC")
+    root.open(url(trigger)).submit(business_day="2", interval="5 min")
+    root.open(url(trigger)).submit(kind="rule", rule=f"{rule};COUNT=3")
+    root.open(url(trigger.job)).submit(triggers_0_rule=f"{rule};COUNT=4", triggers_0_priority="7")
+
+    first, second, _third, fourth = history(trigger)
+    assert first == (
+        "Changed the schedule from “At 06:00 every day (UTC)” "
+        "to “At 09:00 on the 1st business day of every month (UTC)”."
+    )
+    assert second == "Changed Business day number from “1” to “2”."
+    assert fourth == (
+        f"Changed the schedule from “{fortnightly}, 3 times in all (UTC)” "
+        f"to “{fortnightly}, 4 times in all (UTC)”. Changed Priority from “5” to “7”."
+    )

@@ -140,6 +140,10 @@ class EditForm(_ModelForm):
     def changed_data(self) -> list[str]:
         return [name for name in self.inputs if self._differs(name, self.initial)]
 
+    @property
+    def logged_changes(self) -> list[str]:
+        return self.changed_data
+
     def edited_values(self) -> dict[str, Any]:
         """By attribute name, what the person changed of the model's fields."""
         fields = self.instance._meta.concrete_fields

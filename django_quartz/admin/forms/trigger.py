@@ -25,7 +25,7 @@ _CONTROLS = ("paused", "unschedule", "reschedule")
 _BOUNDS = ("start_at", "end_at")
 #: The schedule's inputs are named with this in front.
 _SCHEDULE = "schedule-"
-_KIND, _ZONE = f"{_SCHEDULE}kind", f"{_SCHEDULE}tz"
+_KIND, _RULE, _ZONE = f"{_SCHEDULE}kind", f"{_SCHEDULE}rule", f"{_SCHEDULE}tz"
 
 
 def _time_field(label: Any, help_text: Any) -> forms.Field:
@@ -124,6 +124,16 @@ class TimingForm(EditForm):
             except ValidationError as error:
                 self.report(error)
         return values
+
+    @property
+    def logged_changes(self) -> list[str]:
+        """Another kind's inputs can't be compared, and a rule is too long: those go by "schedule"."""
+        if "schedule" not in self.fields:
+            return self.changed_data
+        others = [name for name in self.changed_data if name not in self._schedule_inputs]
+        if {_KIND, _RULE} & self._chosen_inputs.intersection(self.changed_data):
+            return ["schedule", *others]
+        return [name for name in self.changed_data if name in self._chosen_inputs] + others
 
     def edited_values(self) -> dict[str, Any]:
         values = super().edited_values()
