@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_quartz.forms import rules
 from django_quartz.forms.intervals import read_interval, write_interval
-from django_quartz.forms.times import in_iso_form, read_instant, write_instant, write_time
+from django_quartz.forms.times import read_instant, write_instant, write_time
 from django_quartz.schedules import At, BusinessDay, Cron, DailyWindow, Every, Recurrence, Schedule
 from django_quartz.schedules.business_day import PERIODS
 from django_quartz.validation import invalid
@@ -86,7 +86,7 @@ def _write_window(schedule: DailyWindow) -> Values:
 
 
 def _read_at(instant: str, tz: ZoneInfo) -> Schedule:
-    return At(read_instant("instant", in_iso_form("instant", instant), tz), tz)
+    return At(read_instant("instant", instant, tz), tz)
 
 
 def _write_at(schedule: At) -> Values:

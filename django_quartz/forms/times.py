@@ -10,6 +10,7 @@ from django.utils.dateparse import parse_date
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
+from django_quartz.schedules import InvalidSchedule
 from django_quartz.schedules.calendars.written_dates import find_mentions, read_day
 from django_quartz.schedules.inputs import read_time, tidy
 from django_quartz.validation import check_instant, invalid
@@ -40,19 +41,8 @@ def write_end(instant: datetime | None, zone: tzinfo) -> str:
     return write_instant(instant, zone)
 
 
-def in_iso_form(name: str, text: str) -> str:
-    """Reads the date as a calendar does, since a site's language doesn't say how a visitor orders it."""
-    text = " ".join(tidy(text).split())
-    mentions = find_mentions(text)
-    if any(len(mention.spans) > 1 for mention in mentions):
-        raise invalid(name, _("The day or the month could be first. Write year-month-day, as in 2027-12-24."))
-    if (parts := _DAY_AND_TIME.fullmatch(text)) and (day := read_day(parts[1])):
-        return f"{day} {read_time(parts[2], name)}"
-    day = read_day(text)
-    return str(day) if day and not mentions[0].has_time else text
-
-
 def read_instant(name: str, text: str, zone: tzinfo) -> datetime:
+    text = _in_iso_form(name, text)
     if day := _bare_date(name, text):
         return _start_of(day, zone)
     field = forms.DateTimeField(
@@ -60,7 +50,7 @@ def read_instant(name: str, text: str, zone: tzinfo) -> datetime:
     )
     try:
         with timezone.override(zone):
-            instant: datetime = field.clean(tidy(text))
+            instant: datetime = field.clean(text)
     except ValidationError as error:
         if error.code != "ambiguous_timezone":
             raise invalid(name, error.messages[0]) from error
@@ -72,13 +62,28 @@ def read_instant(name: str, text: str, zone: tzinfo) -> datetime:
 
 def read_end(name: str, text: str, zone: tzinfo) -> datetime:
     """A date without a time includes that day."""
-    day = _bare_date(name, text)
+    day = _bare_date(name, _in_iso_form(name, text))
     return _end_of(day, zone) if day else read_instant(name, text, zone)
+
+
+def _in_iso_form(name: str, text: str) -> str:
+    """Reads the date as a calendar does, since a site's language doesn't say how a visitor orders it."""
+    text = " ".join(tidy(text).split())
+    mentions = find_mentions(text)
+    if any(len(mention.spans) > 1 for mention in mentions):
+        raise invalid(name, _("The day or the month could be first. Write year-month-day, as in 2027-12-24."))
+    if (parts := _DAY_AND_TIME.fullmatch(text)) and (day := read_day(parts[1])):
+        try:
+            return f"{day} {read_time(parts[2], name)}"
+        except InvalidSchedule as error:
+            raise invalid(name, error.reason) from error
+    day = read_day(text)
+    return str(day) if day and not mentions[0].has_time else text
 
 
 def _bare_date(name: str, text: str) -> date | None:
     try:
-        day = parse_date(tidy(text)) or forms.DateField().clean(tidy(text))
+        day = parse_date(text) or forms.DateField().clean(text)
     except (ValueError, ValidationError):
         return None
     check_instant(name, datetime.combine(day, time.min, UTC))

@@ -99,7 +99,7 @@ def test_a_mistake_in_a_time_of_day_shows_at_its_field_without_an_arguments_name
     assert "start" not in errors[field]
 
 
-@pytest.mark.parametrize("typed", ["2027-01-07", " 2027-1-7 ", "20270107", "01/07/2027", "7 Jan 2027"])
+@pytest.mark.parametrize("typed", ["2027-01-07", " 2027-1-7 ", "20270107", "7.1.2027", "7 Jan 2027"])
 @pytest.mark.parametrize("zone", [NEW_YORK, "Asia/Tokyo"])
 def test_an_end_without_a_time_includes_that_day_and_no_more(root, blank, typed, zone):
     blank.submit(expression="0 0 0,23 * * ?", end_at=typed, tz=zone)
@@ -107,6 +107,14 @@ def test_an_end_without_a_time_includes_that_day_and_no_more(root, blank, typed,
     trigger = Trigger.objects.get()
     assert f"{trigger.preview(20)[-1].astimezone(trigger.schedule.zone):%d %H}" == "07 23"
     assert root.open(url(trigger)).values["end_at"] == ["2027-01-07"]
+
+
+@pytest.mark.parametrize("field", ["start_at", "end_at"])
+@pytest.mark.parametrize(
+    ("typed", "words"), [("01/07/2027", "could be first"), ("2027-01-07 25:00", "not a time of day")]
+)
+def test_a_start_or_an_end_is_never_guessed(blank, field, typed, words):
+    assert words in blank.submit(expression="@daily", **{field: typed}).errors[field]
 
 
 def test_an_end_at_midnight_stays_at_midnight(root, blank):
