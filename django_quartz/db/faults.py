@@ -20,10 +20,13 @@ def is_bad_value(error: Exception) -> bool:
 
 def is_refusal(error: Exception) -> bool:
     """Whether what was written may be to blame, and not an outage or another transaction."""
-    if is_contention(error):
+    connection = routing.connection()
+    # If connecting has failed, an answer on a new connection would only show that the outage is over.
+    is_cut_off = isinstance(error, Error) and connection.connection is None
+    if is_cut_off or is_contention(error):
         return False
     try:
-        with routing.connection().cursor() as cursor:
+        with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
     except Error:
         return False
