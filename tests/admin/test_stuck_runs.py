@@ -12,7 +12,7 @@ from tests.support import make_job, wait_until
 
 
 def stuck_run(name):
-    job = make_job(jobs.hang_in_here, name, timeout=0.1)
+    job = make_job(jobs.hang_in_here, name, timeout=0.5)
     job.add_trigger(Every(hours=1))
     return wait_until(job.executions.filter(stuck_at__isnull=False).first, "the run to be stuck")
 

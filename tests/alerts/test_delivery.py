@@ -193,14 +193,18 @@ def test_a_failure_just_before_the_only_node_stops_is_told(make_scheduler, mailo
 
 
 def test_a_stuck_run_has_an_alert_with_its_stack_until_it_ends(make_scheduler, mailoutbox):
-    released = threading.Event()
+    begun, released = threading.Event(), threading.Event()
 
     @job
     def deaf():
+        begun.set()
         released.wait(60)
 
-    make_job(deaf, timeout=0.01, alert_after=2).run_now()
+    detail = make_job(deaf, alert_after=2)
+    detail.run_now()
     make_scheduler(kill_after=0, misfire_threshold=3600).start()
+    assert begun.wait(30)
+    detail.executions.stop()
     wait_until(lambda: mailoutbox)
     assert open_alerts() == [("stuck", "DEFAULT.job")]
     released.set()

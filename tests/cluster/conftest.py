@@ -4,10 +4,11 @@ from tests.cluster.harness import Cluster, private_database
 
 
 @pytest.fixture
-def cluster(transactional_db, tmp_path, request):
+def cluster(transactional_db, tmp_path_factory, request):
     if "server" in request.fixturenames:
         request.getfixturevalue("server")  # It must outlast the nodes.
-    cluster = Cluster(tmp_path)
+    # A short path, since the nodes' TMPDIR is in it, and a socket's path has a limit.
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
     yield cluster
     cluster.close()
     for node in cluster.nodes:

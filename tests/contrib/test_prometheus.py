@@ -69,8 +69,8 @@ def test_it_serves_on_loopback_until_shutdown(transactional_db):
 
 
 def test_stuck_threads_are_counted_apart_and_take_room_once_the_spares_are_used(transactional_db):
-    released = threading.Event()
-    hang = job(lambda: released.wait(), timeout=0.01)
+    begun, released = threading.Semaphore(0), threading.Event()
+    hang = job(lambda: begun.release() or released.wait())
     scheduler = Scheduler(
         groups=["DEFAULT"], threads=1, kill_after=0, plugins={"metrics": {"class": Plugin, "port": 0}}
     )
@@ -82,7 +82,9 @@ def test_stuck_threads_are_counted_apart_and_take_room_once_the_spares_are_used(
 
     try:
         for expected in ([1, 0, 1], [0, 0, 2]):
-            schedule(hang, timezone.now())
+            detail = schedule(hang, timezone.now()).job
+            assert begun.acquire(timeout=30)  # Asked to stop before that, it would never start.
+            detail.stop()
             wait_until(lambda expected=expected: counts() == expected, str(expected))
     finally:
         released.set()

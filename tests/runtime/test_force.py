@@ -22,6 +22,8 @@ from tests.support import ended, make_job, nothing, statuses, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
+#: Long enough for a job to have begun on a busy machine. One that times out before that never hangs.
+TIMEOUT = 0.5
 ENDLESS_QUERY = {
     "postgresql": "SELECT pg_sleep(3600)",
     "mysql": "SELECT 1 FROM (SELECT 1) AS one WHERE SLEEP(3600) = 0",
@@ -104,7 +106,7 @@ def test_each_query_is_cancelled_and_skipping_them_is_no_success(make_scheduler)
 
 
 def test_an_error_of_its_own_after_the_timeout_is_a_failure(make_scheduler, hangs):
-    schedule(job(lambda: hangs() or 1 / 0), timezone.now(), timeout=0.05)
+    schedule(job(lambda: hangs() or 1 / 0), timezone.now(), timeout=TIMEOUT)
     make_scheduler().start()
     wait_until(Execution.objects.filter(stuck_at__isnull=False).exists)
     hangs.release()
@@ -139,7 +141,7 @@ def test_a_query_is_left_alone_after_an_operators_stop_until_the_timeout(make_sc
 def test_stuck_threads_get_spares_until_there_are_none(make_scheduler, hangs, caplog):
     def stick(count):
         for _ in range(count):
-            schedule(hangs, timezone.now(), timeout=0.05)
+            schedule(hangs, timezone.now(), timeout=TIMEOUT)
 
     def workers():
         return [thread for thread in threading.enumerate() if thread.name.startswith("quartz-worker")]
@@ -169,7 +171,7 @@ def test_stuck_threads_get_spares_until_there_are_none(make_scheduler, hangs, ca
 
 
 def test_a_stuck_run_still_keeps_its_job_from_overlapping(make_scheduler, hangs):
-    detail = schedule(hangs, Every(seconds=0.01), timeout=0.05).job
+    detail = schedule(hangs, Every(seconds=0.01), timeout=TIMEOUT).job
     make_scheduler(threads=1).start()
     wait_until(Node.objects.filter(stuck_threads=1).exists)
     schedule(nothing, timezone.now())
