@@ -1,6 +1,5 @@
 from collections.abc import Hashable, Iterable
 from datetime import time
-from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,7 +8,7 @@ from .inputs import read_amount, read_time, read_weekdays, second_of
 from .invalid import InvalidSchedule
 from .schedule import Schedule
 from .search.clocks import clock_of
-from .search.days import DaySet, by_month, days_on
+from .search.days import every_week_on
 from .search.instants import SECONDS_A_DAY
 from .search.series import Part, TimesOnDays
 from .search.times import SteppedTimes
@@ -96,8 +95,8 @@ class DailyWindow(Schedule):
         times = self._times
         all_day = times[0] < 3600 and times[-1] >= 23 * 3600
         every_hour = all_day and (times.step <= 3600 or len(times) == 24)
-        clock = clock_of(self._zone_name)
-        return (Part(TimesOnDays(clock, _days(self.weekdays), SteppedTimes(times), every_hour=every_hour)),)
+        clock, days = clock_of(self._zone_name), every_week_on(*map(WEEKDAY_CODES.index, self.weekdays))
+        return (Part(TimesOnDays(clock, days, SteppedTimes(times), every_hour=every_hour)),)
 
     def _meaning(self) -> Hashable:
         return self.start, self.end, self._times.step, self.weekdays, self._zone_name
@@ -105,9 +104,3 @@ class DailyWindow(Schedule):
     def __repr__(self) -> str:
         weekdays = list(self.weekdays) if len(self.weekdays) < 7 else None
         return self._call(str(self.start), str(self.end), **self._amounts, weekdays=weekdays, tz=self.tz)
-
-
-@cache
-def _days(codes: tuple[str, ...]) -> DaySet:
-    weekdays = [WEEKDAY_CODES.index(code) for code in codes]
-    return DaySet(by_month(lambda month, length, first_weekday: days_on(weekdays, first_weekday)))
